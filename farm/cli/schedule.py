@@ -45,6 +45,7 @@ def add(
     from farm.cli.output import say, tell
     from farm.planning.scheduled import Timing, new_schedule
     from farm.report.schedules import next_time
+    from farm.spec.secrets import is_secret
     from farm.store import schedules, workers
 
     farm, given = open_farm(), options.assignments(variables)
@@ -62,6 +63,11 @@ def add(
         tell(f"warning: it could not run now. {error}")
     for variable in sorted(file.document.from_environment):
         tell(f"warning: {variable} came from your environment. Give it to the scheduler too, or use --set.")
+    for variable in sorted(name for name, value in given.items() if is_secret(name, value)):
+        tell(
+            f"warning: --set {variable} may be a secret, and the schedule stores it. If it is one, "
+            "put it in the scheduler's environment, and add the schedule again with --replace."
+        )
     if not is_watched:
         tell("No scheduler is running. Start `farm scheduler`, and keep it running.")
 

@@ -184,3 +184,10 @@ def test_masking_follows_escapes_and_leaves_figures_alone():
 
 def test_a_task_without_secrets_is_stored_without_the_field():
     assert "secrets" not in TaskSpec(kind="benchmark", engine="a", engine_kind="a").model_dump_json()
+
+
+def test_a_schedule_warns_that_it_stores_what_may_be_a_secret(workbench):
+    job = workbench.job(models={"tiny": {"from": "model.bin", "prepare": "echo ${SMTP_PASS}"}})
+    added = workbench.cli("schedule", "add", job, "--cron", "0 2 * * *", "--set", "SMTP_PASS=hunter22")
+    assert "--set SMTP_PASS may be a secret" in added.stderr
+    assert "hunter22" not in added.stdout + added.stderr
