@@ -139,6 +139,11 @@ def test_the_image_is_given_all_that_the_wheel_needs():
     assert {*wheel["packages"], *wheel["force-include"], project["project"]["readme"]} <= set(let_in)
 
 
+def test_the_image_is_of_a_debian_whose_adb_can_pair():
+    releases = re.findall(r"^FROM \S+-(\w+)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)
+    assert set(releases) == {"trixie"}, "Debian 13 is the first with adb 30 or later"
+
+
 @needs("docker-compose")
 def test_compose_accepts_its_file_only_with_passwords(deployed):
     command = ("docker-compose", "--profile", "worker", "config", "--format", "json")
