@@ -7,7 +7,7 @@ from itertools import islice
 from farm.checks.judge import judge_safely
 from farm.scheduler.ending import revisions
 from farm.spec.errors import UserError
-from farm.spec.ids import read_id, show_id
+from farm.spec.ids import show_id
 from farm.spec.result import Result
 from farm.spec.verdict import Verdict
 from farm.store import attempts, imports, results, runs, tasks
@@ -51,10 +51,6 @@ def recheck_run(database: Database, run_id: int) -> Recheck:
     before = {result.task: _conclusion(result) for result in results.of_run(database, run_id)}
     batches = (attempt_ids[start : start + _BATCH] for start in range(0, len(attempt_ids), _BATCH))
     judged = sum(_rejudge(database, batch) for batch in batches)
-    broken = (read_id("task", task) for task, old in before.items() if "internal-error" in old.codes)
-    while batch := list(islice(broken, _BATCH)):
-        with database.write() as tx:
-            tasks.lift_rulings(tx, batch)
     revise_run(database, run_id)
     changes = [
         _change(result.task, before[result.task], now)

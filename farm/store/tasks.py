@@ -13,7 +13,7 @@ from farm.spec.result import TaskState
 from farm.spec.task import TaskSpec
 from farm.spec.verdict import Judgement, Verdict
 from farm.store.database import Transaction
-from farm.store.tables import attempts, tasks, waits
+from farm.store.tables import tasks, waits
 
 WAITING = ("blocked", "queued")
 OPEN = (*WAITING, "leased")
@@ -164,12 +164,6 @@ def open_counts(tx: Transaction, run_ids: Collection[int]) -> dict[str, int]:
 
 def revise(tx: Transaction, task_id: int, judgement: Judgement) -> None:
     _update(tx, task_id, verdict=judgement.verdict, judgement=judgement)
-
-
-def lift_rulings(tx: Transaction, task_ids: Collection[int]) -> None:
-    """Lets each task's last attempt decide its verdict again, where that attempt was judged."""
-    judged = sa.exists().where(attempts.c.id == tasks.c.attempt_id, attempts.c.judgement.is_not(None))
-    tx.execute(tasks.update().where(tasks.c.id.in_(task_ids), judged).values(ruled=False))
 
 
 def revive(tx: Transaction, run_id: int, verdicts: Collection[Verdict]) -> int:

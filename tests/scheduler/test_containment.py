@@ -2,11 +2,11 @@
 
 import sqlalchemy as sa
 
-from farm.scheduler import recheck, settling
+from farm.scheduler import settling
 from farm.spec.plan import PlannedTask
 from farm.spec.task import Pairing
 from farm.store import tables
-from tests.scheduler.stage import judged, spec
+from tests.scheduler.stage import spec
 
 
 def broken(tx, *_):
@@ -31,8 +31,6 @@ def test_an_error_in_a_strategy_ends_its_task_with_a_finding(stage, monkeypatch)
     [attempt] = stage.step()
     stage.finish(*stage.finish(attempt))
     assert stage.outcomes(run) == [("lost", 1), ("ok", 1)]
-    monkeypatch.setattr(recheck, "judge_safely", lambda _: judged())
-    assert [change.after for change in recheck.recheck_run(stage.database, run).changes] == ["ok"]
 
 
 def test_a_task_whose_record_is_damaged_holds_up_no_other_run(stage):
