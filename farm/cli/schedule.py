@@ -1,5 +1,6 @@
 """Nightly runs."""
 
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -45,7 +46,6 @@ def add(
     from farm.cli.output import say, tell
     from farm.planning.scheduled import Timing, new_schedule
     from farm.report.schedules import next_time
-    from farm.spec.secrets import is_secret
     from farm.store import schedules, workers
 
     farm, given = open_farm(), options.assignments(variables)
@@ -61,12 +61,14 @@ def add(
         farm.plan(file, purpose="dry-run")
     except FarmError as error:
         tell(f"warning: it could not run now. {error}")
+    secrets = file.document.secret_values
     for variable in sorted(file.document.from_environment):
-        tell(f"warning: {variable} came from your environment. Give it to the scheduler too, or use --set.")
-    for variable in sorted(name for name, value in given.items() if is_secret(name, value)):
+        other_way = "" if os.environ[variable] in secrets else ", or use --set"
+        tell(f"warning: {variable} came from your environment. Give it to the scheduler too{other_way}.")
+    for variable in sorted(name for name, value in given.items() if value in secrets):
         tell(
-            f"warning: --set {variable} may be a secret, and the schedule stores it. If it is one, "
-            "put it in the scheduler's environment, and add the schedule again with --replace."
+            f"warning: --set {variable} may be a secret, and the schedule stores it. If it is one, export it "
+            "here and for the scheduler, and add the schedule again with --replace and without that --set."
         )
     if not is_watched:
         tell("No scheduler is running. Start `farm scheduler`, and keep it running.")

@@ -186,8 +186,9 @@ def test_a_task_without_secrets_is_stored_without_the_field():
     assert "secrets" not in TaskSpec(kind="benchmark", engine="a", engine_kind="a").model_dump_json()
 
 
-def test_a_schedule_warns_that_it_stores_what_may_be_a_secret(workbench):
-    job = workbench.job(models={"tiny": {"from": "model.bin", "prepare": "echo ${SMTP_PASS}"}})
-    added = workbench.cli("schedule", "add", job, "--cron", "0 2 * * *", "--set", "SMTP_PASS=hunter22")
-    assert "--set SMTP_PASS may be a secret" in added.stderr
+@pytest.mark.parametrize(("name", "use"), [("SMTP_PASS", "${SMTP_PASS}"), ("PW", "https://me:${PW}@host")])
+def test_a_schedule_warns_that_it_stores_what_may_be_a_secret(workbench, name, use):
+    job = workbench.job(models={"tiny": {"from": "model.bin", "prepare": f"echo {use}"}})
+    added = workbench.cli("schedule", "add", job, "--cron", "0 2 * * *", "--set", f"{name}=hunter22")
+    assert f"--set {name} may be a secret" in added.stderr
     assert "hunter22" not in added.stdout + added.stderr
