@@ -1,0 +1,2 @@
+devices:
+  here: {transport: local, folder: ./device, tags: [desk]}

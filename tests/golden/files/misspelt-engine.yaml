@@ -1,0 +1,3 @@
+engine: {kind: llama, from: bin}
+models: {a: a.gguf}
+benchmark:

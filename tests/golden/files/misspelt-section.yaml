@@ -1,0 +1,3 @@
+engine: {kind: llama.cpp, from: bin}
+models: {a: a.gguf}
+benchmrk: {threads: 2}
