@@ -14,12 +14,12 @@ from pathlib import Path
 
 import redis
 
-from farm.spec.artifact import Artifact, Inputs
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.evidence import Evidence
-from farm.spec.plan import Plan, PlannedTask, Pool
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Judgement
+from farm.model.artifact import Artifact, Inputs
+from farm.model.device import Device, DeviceFacts
+from farm.model.evidence import Evidence
+from farm.model.plan import Plan, PlannedTask, Pool
+from farm.model.task import TaskSpec
+from farm.model.verdict import Judgement
 from farm.store import attempts, devices, runs, workers
 from tests.lab.fleet import Fleet
 from tests.lab.services import Postgres, Redis

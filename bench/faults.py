@@ -19,8 +19,8 @@ from pathlib import Path
 from unittest import mock
 
 from farm.api import Farm, ServiceError
-from farm.spec.device import Device
-from farm.spec.ids import read_id
+from farm.model.device import Device
+from farm.model.ids import read_id
 from farm.store import attempts, devices
 from farm.store.leases import Lease
 from tests.jobs import eventually, write_job

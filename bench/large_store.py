@@ -12,11 +12,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from farm.spec.device import DeviceFacts
-from farm.spec.evidence import Evidence
-from farm.spec.plan import Pool
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import DECODE, PREFILL, Judgement, Metric, Verdict
+from farm.model.device import DeviceFacts
+from farm.model.evidence import Evidence
+from farm.model.plan import Pool
+from farm.model.task import TaskSpec
+from farm.model.verdict import DECODE, PREFILL, Judgement, Metric, Verdict
 from farm.store import imports, runs
 from farm.store.database import open_database
 from tests.jobs import FARM

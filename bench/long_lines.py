@@ -5,8 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from farm.spec.errors import UserError
-from farm.spec.task import CorrectnessPlan, PlannedPrompt
+from farm.model.errors import UserError
+from farm.model.prompts import CorrectnessPlan, PlannedPrompt
 from tests.checks.judging import judged, judged_log, live
 
 LENGTH = 400_000

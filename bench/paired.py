@@ -9,7 +9,7 @@ from statistics import fmean
 from farm.analysis.budget import as_one_of
 from farm.analysis.change import Cell, compare_cells
 from farm.analysis.paired import DEFAULT_ROUNDS, enough, round_order
-from farm.spec.comparison import Change
+from farm.model.comparison import Change
 
 INVOCATIONS = 2 * DEFAULT_ROUNDS
 Speeds = Sequence[float]

@@ -16,8 +16,8 @@ from scipy import stats
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
-from farm.spec.device import Device
-from farm.spec.heat import Reading
+from farm.model.device import Device
+from farm.model.heat import Reading
 from tests.lab import Lab
 from tests.lab.machine import CLOCK_TICKS
 from tests.real import ROOT, SMOLLM, llama_build

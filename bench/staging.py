@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.artifacts.resolver import Resolver
-from farm.settings import Settings
-from farm.spec.device import Device
+from farm.config.settings import Settings
+from farm.model.device import Device
 from tests.lab import Lab, tools
 from tests.lab.handles import Phone, Server
 from workers.host import Host

@@ -17,16 +17,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from farm.settings import load_settings
-from farm.spec.errors import DeviceError, FarmError, ServiceError, UserError
-from farm.spec.ids import read_id, show_id
-from farm.spec.outcome import Outcome
-from farm.spec.result import Result, Run
-from farm.spec.verdict import Finding, Metric, Verdict
+from farm.config.settings import load_settings
+from farm.model.errors import DeviceError, FarmError, ServiceError, UserError
+from farm.model.ids import read_id, show_id
+from farm.model.outcome import Outcome
+from farm.model.result import Result, Run
+from farm.model.verdict import Finding, Metric, Verdict
 
 if TYPE_CHECKING:
+    from farm.model.plan import Plan
     from farm.planning.job_file import JobFile
-    from farm.spec.plan import Plan
     from farm.store.database import Database
 
 __all__ = [
@@ -166,8 +166,8 @@ class Farm:
             configure_logging(self.settings.log_level or default_level, self.settings.log_format)
 
     def read(self, job: str | os.PathLike[str], variables: Mapping[str, str] | None) -> "JobFile":
+        from farm.config.document import Document
         from farm.planning.job_file import read_job
-        from farm.spec.document import Document
 
         return read_job(Document.load(Path(job), variables))
 

@@ -3,15 +3,16 @@
 from farm.engines.output import decode
 from farm.engines.protocol import ChatSetup, Engine, NoSettings, Workspace
 from farm.engines.questions import Question, questions
-from farm.spec.artifact import ModelFacts
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.errors import DeviceError, UserError
-from farm.spec.evidence import Step, StepResult
-from farm.spec.heat import Clock, Reading, RestLimits
-from farm.spec.observation import Answer, Block, Divergence, Measurement, Observation, Placement
-from farm.spec.task import Kind, TaskSpec, Token
-from farm.spec.values import Frozen
-from farm.spec.verdict import DECODE, PREFILL
+from farm.model.artifact import ModelFacts
+from farm.model.device import Device, DeviceFacts
+from farm.model.errors import DeviceError, UserError
+from farm.model.evidence import Step, StepResult
+from farm.model.heat import Clock, Reading, RestLimits
+from farm.model.observation import Answer, Block, Divergence, Measurement, Observation, Placement
+from farm.model.prompts import Token
+from farm.model.task import Kind, TaskSpec
+from farm.model.values import Frozen
+from farm.model.verdict import DECODE, PREFILL
 
 __all__ = [
     "DECODE",

@@ -8,7 +8,7 @@ import pytest
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
-from farm.spec.device import DeviceFacts
+from farm.model.device import DeviceFacts
 from tests.lab import current_llama
 from tests.lab.fixtures import skip_where_unavailable
 

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from farm.spec.errors import ServiceError, UserError
+from farm.model.errors import ServiceError, UserError
 from tests.lab.fixtures import skip_where_unavailable
 from tests.lab.services import RedisWithTls
 from workers.fleet.broker import Broker, celery_app

@@ -16,8 +16,8 @@ import typer
 import yaml
 
 from farm.cli.app import build_app
-from farm.settings import Settings, load_settings
-from farm.spec.errors import UserError
+from farm.config.settings import Settings, load_settings
+from farm.model.errors import UserError
 from tests import deployment
 from tests.lab import tools
 from tests.lab.fixtures import skip_where_unavailable

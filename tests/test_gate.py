@@ -2,8 +2,8 @@
 
 import math
 
-from farm.spec.heat import Clock, HeatHistory, HeatRecord, IdleState, Reading, RestLimits
-from farm.spec.task import ThermalPolicy
+from farm.model.heat import Clock, HeatHistory, HeatRecord, IdleState, Reading, RestLimits
+from farm.model.task import ThermalPolicy
 from workers.gate import Gate
 
 LIMITS = RestLimits(cool={"chip": 45}, hot={"chip": 65})

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from farm.artifacts.cache import Cache
-from farm.spec.device import Device
+from farm.model.device import Device
 from farm.store import devices
 from tests.jobs import eventually
 from tests.scheduler.stage import Stage

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
-from farm.spec.errors import DeviceBusyError, DeviceError
+from farm.model.errors import DeviceBusyError, DeviceError
 from tests.transports.targets import AWKWARD, eventually, remote, shared_lab, target, transport
 from workers.slot_lock import SUPERSEDED_MARK, SUPERSEDED_STATUS, hold_slots
 from workers.transports.protocol import ConnectionLostError, never

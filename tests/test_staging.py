@@ -10,8 +10,8 @@ import pytest
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
-from farm.spec.device import Device
-from farm.spec.errors import DeviceBusyError, DeviceError, UserError
+from farm.model.device import Device
+from farm.model.errors import DeviceBusyError, DeviceError, UserError
 from tests.artifacts.rot import flip, rot
 from tests.lab import Lab
 from tests.real import HOST

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from farm.spec.artifact import Inputs
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.evidence import Ending
-from farm.spec.heat import HeatHistory, Reading
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Verdict
+from farm.model.artifact import Inputs
+from farm.model.device import Device, DeviceFacts
+from farm.model.evidence import Ending
+from farm.model.heat import HeatHistory, Reading
+from farm.model.task import TaskSpec
+from farm.model.verdict import Verdict
 from farm.store import attempts, devices, tasks
 from farm.store.attempts import AttemptRecord, Phases
 from farm.store.database import Transaction

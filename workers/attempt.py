@@ -16,12 +16,12 @@ from farm.checks.internal_error import describe
 from farm.checks.judge import judge_safely
 from farm.engines.protocol import Workspace
 from farm.engines.registry import find_engine
-from farm.spec.artifact import Inputs
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import DeviceBusyError, DeviceError, FarmError, ServiceError, UserError
-from farm.spec.evidence import Ending, Evidence, Step, StepResult
-from farm.spec.heat import Reading
-from farm.spec.task import BASELINE_BUILD, BASELINE_MODEL
+from farm.model.artifact import Inputs
+from farm.model.device import DeviceFacts
+from farm.model.errors import DeviceBusyError, DeviceError, FarmError, ServiceError, UserError
+from farm.model.evidence import Ending, Evidence, Step, StepResult
+from farm.model.heat import Reading
+from farm.model.task import BASELINE_BUILD, BASELINE_MODEL
 from workers.assignment import Assignment, Progress
 from workers.baseline import run_baseline
 from workers.control import run_control

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from farm.engines.protocol import LOGITS, PASSAGE, Workspace
 from farm.engines.registry import find_engine
-from farm.spec.artifact import Inputs
-from farm.spec.evidence import StepResult
-from farm.spec.task import TaskSpec
+from farm.model.artifact import Inputs
+from farm.model.evidence import StepResult
+from farm.model.task import TaskSpec
 from workers.host import Host
 from workers.steps import StepRunner
 from workers.survey import plan_steps

@@ -15,10 +15,10 @@ from farm.checks.correctness import needs_control
 from farm.checks.judge import judge_safely
 from farm.engines.protocol import LOGITS, Workspace
 from farm.engines.registry import find_engine
-from farm.spec.artifact import Artifact
-from farm.spec.device import Device
-from farm.spec.errors import ServiceError, UserError
-from farm.spec.evidence import Control, Evidence
+from farm.model.artifact import Artifact
+from farm.model.device import Device
+from farm.model.errors import ServiceError, UserError
+from farm.model.evidence import Control, Evidence
 from workers.host import Host
 from workers.link import Link
 from workers.steps import StepRunner, StoppedError

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.errors import FarmError
+from farm.model.device import Device, DeviceFacts
+from farm.model.errors import FarmError
 from workers.platforms.registry import find_platform
 from workers.transports.protocol import Transport
 from workers.transports.registry import connect

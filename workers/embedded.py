@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 
 from filelock import FileLock
 
+from farm.config.inventory import load_inventory
+from farm.config.settings import Settings
 from farm.inventory.entries import inventory_key
+from farm.model.errors import ServiceError, UserError
 from farm.scheduler import recovery
 from farm.scheduler.scheduler import Scheduler
-from farm.settings import Settings
-from farm.spec.errors import ServiceError, UserError
-from farm.spec.inventory import load_inventory
 from farm.store import attempts, devices, pools, runs
 from farm.store.database import Database, Transaction
 from farm.store.devices import DeviceRecord

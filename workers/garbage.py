@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.artifacts.cache import Cache
+from farm.config.settings import Settings
+from farm.model.errors import ServiceError
 from farm.report.wording import counted
-from farm.settings import Settings
-from farm.spec.errors import ServiceError
 from farm.store import upkeep
 from farm.store.database import Database, open_database
 

@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from farm.spec.heat import GateRecord, HeatHistory, IdleState, Reading, RestLimits
-from farm.spec.task import ThermalPolicy
+from farm.model.heat import GateRecord, HeatHistory, IdleState, Reading, RestLimits
+from farm.model.task import ThermalPolicy
 
 _NEAR_IDLE_C = 1.5
 _FURTHER_C = 3.0

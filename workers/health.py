@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import structlog
 
 from farm.checks.internal_error import describe
+from farm.config.inventory import same_address
+from farm.model.device import DeviceFacts, other_hardware
+from farm.model.errors import DeviceError, FarmError, ServiceError
+from farm.model.heat import Reading
 from farm.scheduler.settling import LOSSES_TO_QUARANTINE, note_reboot
-from farm.spec.device import DeviceFacts, other_hardware
-from farm.spec.errors import DeviceError, FarmError, ServiceError
-from farm.spec.heat import Reading
-from farm.spec.inventory import same_address
 from farm.store import devices
 from farm.store.database import Database, Transaction
 from farm.store.devices import DeviceRecord

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import structlog
 
 from farm.artifacts.cache import Cache
-from farm.settings import Settings
-from farm.spec.artifact import Artifact
+from farm.config.settings import Settings
+from farm.model.artifact import Artifact
 
 log = structlog.get_logger()
 

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from farm.spec.device import Device
+from farm.model.device import Device
 from workers.transports.known_hosts import OfferedKey, UnknownKeyError
 from workers.transports.ssh_config import find_route
 from workers.transports.ssh_login import log_in

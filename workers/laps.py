@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from farm.checks.judge import judge_safely
-from farm.spec.evidence import Evidence, StepResult
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Verdict
+from farm.model.evidence import Evidence, StepResult
+from farm.model.task import TaskSpec
+from farm.model.verdict import Verdict
 
 _MOST_LAPS = 48
 

@@ -6,8 +6,8 @@ import threading
 import time
 
 from farm.artifacts.cache import Cache
-from farm.spec.device import Device, DeviceFacts, other_hardware
-from farm.spec.errors import DeviceError, FarmError
+from farm.model.device import Device, DeviceFacts, other_hardware
+from farm.model.errors import DeviceError, FarmError
 from workers.platforms.registry import find_platform
 from workers.slot_lock import await_release
 from workers.staging import Stager

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from farm.artifacts.cache import Cache
-from farm.spec.device import Device, DeviceFacts
+from farm.model.device import Device, DeviceFacts
 from workers.link import Link
 
 

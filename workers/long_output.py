@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from io import BytesIO
 
-from farm.spec.evidence import CUT_MARK, StepResult
+from farm.model.evidence import CUT_MARK, StepResult
 
 _LONGEST_LINE = 4096
 _IN_A_NUMBER = b"0123456789.,+-"

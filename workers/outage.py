@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import structlog
 
-from farm.spec.errors import ServiceError
+from farm.model.errors import ServiceError
 
 _RETRY_SECONDS = 1
 _LASTING_SECONDS = 3

@@ -7,11 +7,11 @@ from pathlib import Path
 import structlog
 
 from farm.artifacts.files import sync
-from farm.spec.errors import ServiceError
-from farm.spec.evidence import Evidence
-from farm.spec.ids import show_id
-from farm.spec.values import Frozen
-from farm.spec.verdict import Judgement
+from farm.model.errors import ServiceError
+from farm.model.evidence import Evidence
+from farm.model.ids import show_id
+from farm.model.values import Frozen
+from farm.model.verdict import Judgement
 from farm.store import attempts, devices
 from farm.store.attempts import Phases
 from farm.store.database import Database

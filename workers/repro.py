@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from farm.artifacts.cache import Cache
 from farm.artifacts.files import safe_name
 from farm.engines.script import launch_script, shell_variable
+from farm.model.artifact import Artifact
+from farm.model.device import Device
+from farm.model.errors import UserError
+from farm.model.evidence import Evidence, Step
+from farm.model.result import Result
 from farm.report import wording
 from farm.report.table import printable
 from farm.report.task import AttemptDetail
-from farm.spec.artifact import Artifact
-from farm.spec.device import Device
-from farm.spec.errors import UserError
-from farm.spec.evidence import Evidence, Step
-from farm.spec.result import Result
 from workers.staging.residents import Resident
 from workers.transports.registry import connect
 

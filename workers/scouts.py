@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from farm.artifacts.cache import Cache
+from farm.config.inventory import load_inventory
+from farm.config.selector import KnownDevice
+from farm.config.settings import Settings
 from farm.inventory.entries import inventory_key
-from farm.settings import Settings
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.errors import UserError
-from farm.spec.inventory import load_inventory
-from farm.spec.selector import KnownDevice
+from farm.model.device import Device, DeviceFacts
+from farm.model.errors import UserError
 from farm.store import devices, workers
 from farm.store.database import Database
 from farm.store.devices import DeviceRecord

@@ -18,7 +18,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from farm.spec.errors import DeviceBusyError, DeviceError, FarmError
+from farm.model.errors import DeviceBusyError, DeviceError, FarmError
 from workers.transports.process_tree import ALIVE_FUNCTION, GRACE_SECONDS, ID_VARIABLE, KILL_FUNCTIONS
 from workers.transports.protocol import Transport
 

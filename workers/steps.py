@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from farm.checks.case import Lap
 from farm.checks.error_lines import engine_lines, find_hits
+from farm.config.secret_values import masked, value_of
 from farm.engines.registry import find_engine
 from farm.engines.script import launch_script, shell_variable
-from farm.secret_values import masked, value_of
-from farm.spec.errors import DeviceError
-from farm.spec.evidence import Step, StepResult
-from farm.spec.task import TaskSpec
+from farm.model.errors import DeviceError
+from farm.model.evidence import Step, StepResult
+from farm.model.task import TaskSpec
 from workers.long_output import Observe, shortened, with_cut_marked
 from workers.slot_lock import SUPERSEDED_MARK, SUPERSEDED_STATUS
 from workers.transports.protocol import Completed, ConnectionLostError, Transport

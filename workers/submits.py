@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from farm.config.settings import Settings
 from farm.scheduler import recovery
-from farm.settings import Settings
 from farm.store import workers
 from farm.store.database import Database
 

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from farm.engines.protocol import Engine, Workspace
 from farm.engines.script import with_environment
-from farm.spec.artifact import Inputs
-from farm.spec.evidence import Step, StepResult
-from farm.spec.task import TaskSpec
+from farm.model.artifact import Inputs
+from farm.model.evidence import Step, StepResult
+from farm.model.task import TaskSpec
 from workers.steps import StepRunner
 
 _TIMEOUT = 60

@@ -9,12 +9,12 @@ import structlog
 
 from farm.checks.internal_error import describe
 from farm.checks.judge import judge_safely
+from farm.config.settings import Settings
+from farm.model.errors import FarmError, ServiceError
+from farm.model.evidence import Evidence
+from farm.model.ids import show_id
+from farm.model.verdict import Judgement
 from farm.scheduler import rulings
-from farm.settings import Settings
-from farm.spec.errors import FarmError, ServiceError
-from farm.spec.evidence import Evidence
-from farm.spec.ids import show_id
-from farm.spec.verdict import Judgement
 from farm.store import attempts, devices, workers
 from farm.store.database import Database, Transaction
 from farm.store.devices import DeviceRecord

@@ -8,7 +8,7 @@ import numpy as np
 
 from farm.analysis.budget import LARGEST_HOP, as_one_of
 from farm.analysis.estimate import Estimate, paired_difference, unpaired_difference
-from farm.spec.comparison import DEFAULT_CONFIDENCE, DEFAULT_MARGIN, Change, ChangeOutcome
+from farm.model.comparison import DEFAULT_CONFIDENCE, DEFAULT_MARGIN, Change, ChangeOutcome
 
 # A paired run stops when its interval looks tight, which favours intervals that are too tight. So they
 # use only a share of the permitted misses, and less in the early rounds, where that luck is greatest.

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from farm.analysis.estimate import Estimate, Floats
-from farm.spec.verdict import Verdict
+from farm.model.verdict import Verdict
 
 SMALLEST_STEP = 0.03
 NIGHTS_TO_CONFIRM = 4

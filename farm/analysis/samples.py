@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
 
-from farm.spec.comparison import Change, Difference
-from farm.spec.ids import read_id
-from farm.spec.metric import SMALLEST_MEMORY_MIB, MetricType, main_metrics, metric_type, metric_types
-from farm.spec.result import Result
+from farm.model.comparison import Change, Difference
+from farm.model.ids import read_id
+from farm.model.metric import SMALLEST_MEMORY_MIB, MetricType, main_metrics, metric_type, metric_types
+from farm.model.result import Result
 
 _LARGEST_EXPONENT = 100
 _FEW_LEVELS = 4

@@ -13,7 +13,7 @@ from typing import Any
 from backports import tarfile
 
 from farm.artifacts.files import stays_inside
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 _SUFFIX = re.compile(r"\.(zip|tgz|tbz2|txz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EACCES, errno.EROFS)

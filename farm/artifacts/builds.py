@@ -7,7 +7,7 @@ from pathlib import Path
 from farm.artifacts.cache import Cache
 from farm.artifacts.files import Files, first_bytes, innermost, list_files
 from farm.artifacts.libraries import ELF, is_library, needed_libraries
-from farm.spec.artifact import Artifact
+from farm.model.artifact import Artifact
 
 QUANTIZER = "llama-quantize"
 SELECTION_VERSION = "1"

@@ -16,8 +16,8 @@ from pydantic import TypeAdapter
 from farm.artifacts.cache_folder import CacheFolder
 from farm.artifacts.files import Files, as_text, remove, stays_inside, sync
 from farm.artifacts.hashing import ChangedFileError, checked_copy, sha256_of, stamp_of
-from farm.spec.artifact import Artifact, Manifest, ManifestEntry
-from farm.spec.errors import UserError
+from farm.model.artifact import Artifact, Manifest, ManifestEntry
+from farm.model.errors import UserError
 
 IN_PLACE_BYTES = 256 << 20
 """A user's model file of this size or more is linked to, not copied."""

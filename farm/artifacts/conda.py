@@ -12,8 +12,8 @@ from farm.artifacts.deadline import Deadline
 from farm.artifacts.download import NETWORK_ADVICE, UnreachableError
 from farm.artifacts.files import remove
 from farm.artifacts.host_programs import run_program
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
 
 _SUBDIRS = {
     ("linux", "x86_64"): "linux-64",

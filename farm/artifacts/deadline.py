@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from filelock import BaseFileLock, Timeout
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 
 class DeadlineError(UserError):

@@ -12,7 +12,7 @@ from farm.artifacts.cache import Cache
 from farm.artifacts.deadline import Deadline
 from farm.artifacts.files import format_size, make_way, read_small, remove, sync
 from farm.artifacts.hashing import sha256_of, stamp_of
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 NETWORK_ADVICE = "Check the network, HTTPS_PROXY, and SSL_CERT_FILE if a private CA signs your traffic."
 MALFORMED = "this is not a valid URL. Percent-encode any special characters in it."

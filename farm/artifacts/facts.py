@@ -10,8 +10,8 @@ from typing import Any
 
 from farm.artifacts.files import Files, first_bytes
 from farm.artifacts.selection import first_parts, gguf_parts
-from farm.spec import names
-from farm.spec.artifact import ModelFacts
+from farm.model import names
+from farm.model.artifact import ModelFacts
 
 GGUF = b"GGUF"
 _SCALARS = dict(enumerate("BbHhIif?")) | {10: "Q", 11: "q", 12: "d"}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 Files = dict[str, Path]
 """Local files, by the relative path that each will have in an artifact."""

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 _CHUNK = 1 << 20
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from farm.artifacts.builds import QUANTIZER
 from farm.artifacts.resolver import Resolver
-from farm.spec.artifact import Artifact
-from farm.spec.device import DeviceFacts
+from farm.model.artifact import Artifact
+from farm.model.device import DeviceFacts
 
 HOST_LLAMA = "conda:llama.cpp==9222"
 HOST_PROGRAMS = (QUANTIZER, "llama-perplexity", "llama-completion", "llama-cli")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from farm.artifacts.deadline import Deadline
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 _LONGEST_HOURS = 24
 _WATCHDOG = Path(__file__).with_name("watchdog_child.py")

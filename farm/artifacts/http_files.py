@@ -25,7 +25,7 @@ from farm.artifacts.download import (
     public_url,
 )
 from farm.artifacts.files import read_small
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 if TYPE_CHECKING:
     import ssl

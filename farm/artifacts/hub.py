@@ -15,9 +15,9 @@ from farm.artifacts import selection
 from farm.artifacts.download import Downloader, RefusedError, RemoteFile, UnreachableError
 from farm.artifacts.files import stays_inside
 from farm.artifacts.http_files import request
-from farm.spec.errors import UserError
-from farm.spec.names import non_model_kind
-from farm.spec.values import Frozen
+from farm.model.errors import UserError
+from farm.model.names import non_model_kind
+from farm.model.values import Frozen
 
 Select = Callable[[Collection[str]], list[str]]
 

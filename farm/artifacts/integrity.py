@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from farm.artifacts.cache import Cache, DamagedCopyError
 from farm.artifacts.hashing import ChangedFileError, stamp_of
-from farm.spec.artifact import Artifact
-from farm.spec.errors import UserError
+from farm.model.artifact import Artifact
+from farm.model.errors import UserError
 
 _Result = TypeVar("_Result")
 

@@ -19,10 +19,10 @@ from farm.artifacts.files import explaining_os_errors, first_bytes, list_files, 
 from farm.artifacts.host_programs import run_program
 from farm.artifacts.integrity import reading, refusal
 from farm.artifacts.sources import Sources
-from farm.spec.artifact import Artifact, ModelFacts
-from farm.spec.errors import UserError
-from farm.spec.names import non_model_kind
-from farm.spec.secrets import is_secret, url_credentials
+from farm.model.artifact import Artifact, ModelFacts
+from farm.model.errors import UserError
+from farm.model.names import non_model_kind
+from farm.model.secrets import is_secret, url_credentials
 
 # Raise these when a change alters what is made, so that cached results are made again.
 _CONVERTER_VERSION = "1"
@@ -223,7 +223,7 @@ def _with_variables(command: str) -> str:
 
 def _check(done: subprocess.CompletedProcess[bytes], failure: str, secrets: Sequence[str] = ()) -> None:
     if done.returncode:
-        from farm.secret_values import masked
+        from farm.config.secret_values import masked
 
         # The command has this process's variables, and may quote its own text.
         hidden = [*secrets, *(value for name, value in os.environ.items() if is_secret(name, value))]

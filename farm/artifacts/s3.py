@@ -7,7 +7,7 @@ from typing import Any, Self
 from farm.artifacts.download import Downloader, RemoteFile, UnreachableError
 from farm.artifacts.hub import HubSource, Listing
 from farm.artifacts.object_files import object_file, object_version, time_limit
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 _ADVICE = "Check AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 

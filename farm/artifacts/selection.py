@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from farm.spec.errors import UserError
-from farm.spec.names import non_model_kind
+from farm.model.errors import UserError
+from farm.model.names import non_model_kind
 
 _PART = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf", re.DOTALL)
 _OTHER_FOLDERS = {"onnx", "openvino", "coreml", "original", "runs", "logs", "wandb"}

@@ -20,8 +20,8 @@ from farm.artifacts.download import Downloader, UnreachableError, WrongHashError
 from farm.artifacts.files import explaining_os_errors, safe_name, stays_inside, sync
 from farm.artifacts.hashing import ChangedFileError, checked_chunks
 from farm.artifacts.object_files import object_file
-from farm.spec.artifact import Artifact, Manifest, ManifestEntry
-from farm.spec.errors import FarmError, ServiceError, UserError
+from farm.model.artifact import Artifact, Manifest, ManifestEntry
+from farm.model.errors import FarmError, ServiceError, UserError
 
 # A file that no manifest names may belong to an upload that is still going on.
 _UPLOAD_SECONDS = 86400

@@ -27,9 +27,9 @@ from farm.artifacts.hugging_face import HuggingFaceSource
 from farm.artifacts.integrity import reading
 from farm.artifacts.modelscope import ModelScopeSource
 from farm.artifacts.s3 import S3Source
-from farm.spec.artifact import Artifact
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
+from farm.model.artifact import Artifact
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
 
 _URL = re.compile(r"https?://", re.IGNORECASE)
 _REHASHED_BYTES = 32 << 20

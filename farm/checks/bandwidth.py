@@ -6,8 +6,8 @@ from functools import cache
 
 from farm.checks.case import Case, figure
 from farm.checks.plausibility import EARLY_STOP_FIX, disproof, real_speeds
-from farm.spec.names import names_experts
-from farm.spec.verdict import DECODE, PREFILL, Finding
+from farm.model.names import names_experts
+from farm.model.verdict import DECODE, PREFILL, Finding
 
 # Peak GB/s, by the start of a name. docs/verdicts.md gives each figure's source.
 _SOCS = {

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from farm.spec.evidence import Evidence, StepResult
-from farm.spec.observation import Measurement, Observation
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import DECODE, PREFILL, Finding
+from farm.model.evidence import Evidence, StepResult
+from farm.model.observation import Measurement, Observation
+from farm.model.task import TaskSpec
+from farm.model.verdict import DECODE, PREFILL, Finding
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from farm.spec.evidence import Evidence
-from farm.spec.heat import Clock, Processor
+from farm.model.evidence import Evidence
+from farm.model.heat import Clock, Processor
 
 CAP_MARGIN = 0.10
 """A cap must fall by this share to count: governors move it a step or so for other reasons."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from farm.checks.case import Case
 from farm.engines.protocol import Engine
-from farm.spec.evidence import CUT_MARK, StepResult
-from farm.spec.verdict import Finding, Verdict
+from farm.model.evidence import CUT_MARK, StepResult
+from farm.model.verdict import Finding, Verdict
 
 
 def check_cut_output(case: Case, engine: Engine) -> Iterator[Finding]:

@@ -8,8 +8,8 @@ from farm.checks.case import Case, Lap
 from farm.checks.error_lines import Hit, engine_lines, find_hits
 from farm.checks.signature import signature
 from farm.engines.output import decode
-from farm.spec.evidence import StepResult
-from farm.spec.verdict import Finding, Verdict
+from farm.model.evidence import StepResult
+from farm.model.verdict import Finding, Verdict
 
 _LAST_LINES = 5
 _SIGILL, _SIGKILL, _NOT_RUNNABLE = 132, 137, (126, 127)

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import yaml
 
-from farm.spec.task import FailureRule
+from farm.model.task import FailureRule
 
 
 @dataclass(frozen=True)

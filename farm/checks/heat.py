@@ -7,8 +7,8 @@ from farm.checks import sustained
 from farm.checks.case import Case, figure, phase
 from farm.checks.clocks import CAP_MARGIN, HeldClock, held_clocks, working_clocks
 from farm.checks.plausibility import real_speeds
-from farm.spec.heat import GateRecord, HeatRecord, Processor
-from farm.spec.verdict import Finding, Verdict
+from farm.model.heat import GateRecord, HeatRecord, Processor
+from farm.model.verdict import Finding, Verdict
 
 _STATUS_NAMES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
 _FEWEST_REPEATS_FOR_A_TREND = 4

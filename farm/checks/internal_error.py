@@ -3,7 +3,7 @@
 import traceback
 from pathlib import PurePath
 
-from farm.spec.verdict import Finding, Verdict
+from farm.model.verdict import Finding, Verdict
 
 
 def internal_error(doing: str, error: BaseException) -> Finding:

@@ -16,10 +16,10 @@ from farm.checks.memory import check_memory, memory_metrics
 from farm.checks.placement import check_placement, ran_on
 from farm.engines.protocol import Engine
 from farm.engines.registry import find_engine
-from farm.spec.evidence import Evidence
-from farm.spec.observation import Measurement, Observation
-from farm.spec.patterns import SlowPatternError
-from farm.spec.verdict import DECODE, Finding, Judgement, Metric, Verdict
+from farm.model.evidence import Evidence
+from farm.model.observation import Measurement, Observation
+from farm.model.patterns import SlowPatternError
+from farm.model.verdict import DECODE, Finding, Judgement, Metric, Verdict
 
 VERSION = 2
 """Raise it whenever a parser or a check changes what it concludes."""

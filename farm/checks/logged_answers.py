@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from farm.checks.case import Case
 from farm.checks.correctness.findings import note, wrong
 from farm.checks.correctness.garbled import Garbling, diagnose
-from farm.spec.observation import Answer
-from farm.spec.verdict import PERPLEXITY, Finding
+from farm.model.observation import Answer
+from farm.model.verdict import PERPLEXITY, Finding
 
 # A person may have put dots or a word in place of the answer.
 _SHORTEST = 12

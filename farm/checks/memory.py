@@ -5,7 +5,7 @@ from itertools import groupby
 
 from farm.checks.case import Case
 from farm.checks.placement import ran_on
-from farm.spec.verdict import DEVICE_MEMORY, PEAK_MEMORY, Finding, Metric
+from farm.model.verdict import DEVICE_MEMORY, PEAK_MEMORY, Finding, Metric
 
 _SECONDS_FOR_TWO_SAMPLES = 1
 _NEAR_THE_PEAK = 0.99

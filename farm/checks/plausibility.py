@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from farm.checks.case import Case, figure, is_speed, phase
-from farm.spec.observation import Measurement
-from farm.spec.verdict import DECODE, PREFILL, Finding, Verdict
+from farm.model.observation import Measurement
+from farm.model.verdict import DECODE, PREFILL, Finding, Verdict
 
 FEWEST_DECODED = 4
 SHORT_RUN = 16

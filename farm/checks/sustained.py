@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from farm.checks.case import Case, figure, phase
-from farm.spec.observation import Measurement, Observation
-from farm.spec.verdict import Finding
+from farm.model.observation import Measurement, Observation
+from farm.model.verdict import Finding
 
 
 def steady_state(laps: Sequence[Observation]) -> Observation:

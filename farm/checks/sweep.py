@@ -9,8 +9,8 @@ from functools import cached_property
 from farm.checks.case import figure, is_speed, phase
 from farm.checks.internal_error import internal_error
 from farm.checks.plausibility import EARLY_STOP_FIX, FAR_ABOVE_PREFILL, disproof
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import DECODE, PREFILL, Finding, Judgement, Verdict
+from farm.model.task import TaskSpec
+from farm.model.verdict import DECODE, PREFILL, Finding, Judgement, Verdict
 
 _LENGTHS = ("prompt_tokens", "decode_tokens", "depth", "repeats")
 _MILD_SETTINGS = {"precision", "kv"}

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from farm.spec.errors import FarmError
+from farm.model.errors import FarmError
 
 BAD_INPUT = 2
 

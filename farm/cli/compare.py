@@ -8,14 +8,13 @@ import typer
 
 from farm.cli.formats import chosen_format, print_text
 from farm.cli.options import AsJson, listed, open_farm
-from farm.spec.errors import UserError
-from farm.spec.spelling import did_you_mean
+from farm.model.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from farm.model.result import Result
     from farm.report.comparison import Comparison
-    from farm.spec.result import Result
 
 _GATES = ("regression", "unsure", "none")
 _FORMATS = ("table", "markdown", "json", "csv")
@@ -68,9 +67,9 @@ def _share(percent: str) -> float:
 
 def _print(comparison: "Comparison", form: str) -> None:
     from farm.cli.output import print_json, print_table, tell
+    from farm.model.result import SCHEMA
     from farm.report.comparison import tables
     from farm.report.exports import csv_table
-    from farm.spec.result import SCHEMA
 
     if form == "json":
         print_json({"schema": SCHEMA, **comparison.as_json()})

@@ -3,12 +3,12 @@
 from farm.api import Farm
 from farm.cli.output import print_json, say, tell
 from farm.inventory.entries import inventory_key
+from farm.model.device import DeviceFacts
+from farm.model.plan import Plan, PlannedTask
+from farm.model.result import SCHEMA
 from farm.planning.preview import preview_steps
 from farm.report import wording
 from farm.report.task import command_line
-from farm.spec.device import DeviceFacts
-from farm.spec.plan import Plan, PlannedTask
-from farm.spec.result import SCHEMA
 from farm.store import devices
 
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 from farm.api import Farm
 from farm.engines.registry import engine_kinds
+from farm.model.errors import FarmError
 from farm.report import wording
-from farm.spec.errors import FarmError
 from farm.store import workers
 from workers.scouts import scout_for
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from farm.cli.options import AsJson, Inventory, open_farm
-from farm.spec.errors import ServiceError, UserError
+from farm.model.errors import ServiceError, UserError
 
 MetricsPort = Annotated[
     int | None, typer.Option(min=1, max=65535, help="Offer Prometheus metrics on loopback.")
@@ -48,8 +48,8 @@ def queue(
     from dataclasses import asdict
 
     from farm.cli.output import print_json, print_table, tell
+    from farm.model.result import SCHEMA
     from farm.report.queue import queue_table, waiting_tasks
-    from farm.spec.result import SCHEMA
 
     with open_farm().database.read() as tx:
         waiting = waiting_tasks(tx, limit=limit + 1)
@@ -91,8 +91,8 @@ def gc(
 ) -> None:
     """Remove old logs and cached files. Results are kept."""
     from farm.cli.output import say
+    from farm.model.values import read_duration
     from farm.report.wording import size
-    from farm.spec.values import read_duration
     from workers.garbage import collect_garbage
 
     farm, seconds = open_farm(), read_duration("--older-than", older_than)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.spec.errors import UserError
-from farm.spec.spelling import did_you_mean
+from farm.model.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
     from farm.api import Farm
@@ -19,7 +18,7 @@ RunNames = Annotated[
 
 
 def run_ids(farm: "Farm", names: Sequence[str]) -> list[str]:
-    from farm.spec.ids import show_id
+    from farm.model.ids import show_id
     from farm.store import runs
 
     with farm.database.read() as tx:

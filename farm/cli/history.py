@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from farm.cli.options import AsJson, listed, open_farm
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 alerts = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
 
@@ -18,9 +18,9 @@ def history(
 ) -> None:
     """Show metrics over time, with their steps, changes of verdict and flaky cells."""
     from farm.cli.output import print_json, print_table, say, tell
+    from farm.model.errors import did_you_mean
+    from farm.model.result import SCHEMA
     from farm.report.history import tables, trends
-    from farm.spec.result import SCHEMA
-    from farm.spec.spelling import did_you_mean
     from farm.store.results import run_names
 
     farm = open_farm()
@@ -54,8 +54,8 @@ def list_alerts(
     if context.invoked_subcommand:
         return
     from farm.cli.output import print_json, print_table, tell
+    from farm.model.result import SCHEMA
     from farm.report.history.tables import alerts_table
-    from farm.spec.result import SCHEMA
     from farm.store.alerts import newest
 
     with open_farm().database.read() as tx:

@@ -9,13 +9,13 @@ import typer
 
 from farm.cli import BAD_INPUT, options
 from farm.cli.options import AsJson, FailOn, Inventory, RunName, open_farm
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 if TYPE_CHECKING:
     from farm.api import Farm
     from farm.importing.labels import Labels
+    from farm.model.result import Result
     from farm.scheduler.recheck import Change
-    from farm.spec.result import Result
 
 _MOST_ROWS = 1000
 
@@ -60,9 +60,9 @@ def recheck(run: RunName = "last", fail_on: FailOn = None, as_json: AsJson = Fal
     from dataclasses import asdict
 
     from farm.cli.output import say, tell
+    from farm.model.ids import read_id
     from farm.report.wording import counted, ending
     from farm.scheduler.recheck import recheck_run
-    from farm.spec.ids import read_id
 
     farm, failing = open_farm(), options.failing_verdicts(fail_on)
     run = farm.run_id(run)

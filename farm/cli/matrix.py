@@ -8,7 +8,7 @@ import typer
 
 from farm.cli.formats import RunNames, chosen_format, print_text, run_ids
 from farm.cli.options import AsJson, listed, open_farm
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 if TYPE_CHECKING:
     from farm.report.matrix import Matrix

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.spec.errors import UserError
-from farm.spec.spelling import did_you_mean
+from farm.model.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
     from farm.api import Farm, Run
-    from farm.spec.verdict import Verdict
+    from farm.model.verdict import Verdict
 
 Inventory = Annotated[Path | None, typer.Option(help="The inventory file. Default: ./inventory.yaml")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -55,8 +54,8 @@ def listed(given: Sequence[str] | None) -> list[str]:
 
 
 def failing_verdicts(given: Sequence[str] | None) -> "frozenset[Verdict]":
-    from farm.spec.outcome import FAILING
-    from farm.spec.verdict import Verdict
+    from farm.model.outcome import FAILING
+    from farm.model.verdict import Verdict
 
     words, known = [word.lower() for word in listed(given)], [*Verdict, "none"]
     for word in words:

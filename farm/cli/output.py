@@ -12,8 +12,8 @@ import typer
 from farm.report.table import Table, printable, text_lines
 
 if TYPE_CHECKING:
-    from farm.spec.result import Result
-    from farm.spec.verdict import Finding
+    from farm.model.result import Result
+    from farm.model.verdict import Finding
 
 COLOURS = {
     **dict.fromkeys(("ok", "online", "idle", "faster", "better", "mended"), "green"),
@@ -52,7 +52,7 @@ def print_results_json(
     run: str | None, results: Iterable["Result"], more: Mapping[str, Any] | None = None
 ) -> None:
     """A result at a time, one to a line, so that a large run needs no more memory than a small one."""
-    from farm.spec.result import SCHEMA
+    from farm.model.result import SCHEMA
 
     print(json.dumps({"schema": SCHEMA, "run": run, **(more or {})})[:-1] + ', "results": [', end="")
     for index, result in enumerate(results):

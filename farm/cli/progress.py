@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from farm.api import Farm
 from farm.cli.output import COLOURS, tell
+from farm.model.errors import ServiceError
+from farm.model.ids import read_id
 from farm.report import wording
 from farm.report.activity import Activity, Event
 from farm.report.queue import waiting_tasks
 from farm.report.table import printable
-from farm.spec.errors import ServiceError
-from farm.spec.ids import read_id
 
 if TYPE_CHECKING:
     from rich.live import Live

@@ -2,7 +2,7 @@
 
 from farm.cli.formats import print_text
 from farm.cli.options import TaskName, open_farm
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 
 def repro(task: TaskName) -> None:

@@ -7,8 +7,7 @@ import typer
 
 from farm.cli.formats import RunNames, chosen_format, run_ids
 from farm.cli.options import AsJson, listed, open_farm
-from farm.spec.errors import UserError
-from farm.spec.spelling import did_you_mean
+from farm.model.errors import UserError, did_you_mean
 
 _FORMATS = ("table", "json", "csv", "markdown", "junit")
 
@@ -22,8 +21,8 @@ def runs(
 ) -> None:
     """List runs."""
     from farm.cli.output import print_json, print_table, tell
+    from farm.model.result import SCHEMA
     from farm.report.results import runs_table
-    from farm.spec.result import SCHEMA
 
     found = open_farm().runs(limit=limit, name=name)
     if as_json:
@@ -59,9 +58,9 @@ def results(
 ) -> None:
     """Show, filter, aggregate and export results."""
     from farm.cli.results_text import print_groups, print_selected
+    from farm.model.verdict import Verdict
     from farm.report.axes import axis_named
     from farm.report.selection import Selection, read_since
-    from farm.spec.verdict import Verdict
 
     form, farm = chosen_format(form, as_json, _FORMATS), open_farm()
     fields = {"model": model, "quantization": quantization, "engine": engine, "device": device}

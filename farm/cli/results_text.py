@@ -7,6 +7,9 @@ from itertools import chain, islice
 from farm.api import Farm
 from farm.cli.formats import print_text
 from farm.cli.output import print_results, print_results_json, print_table, tell
+from farm.model.comparison import Comparison
+from farm.model.errors import UserError
+from farm.model.result import Result
 from farm.report.comparison.tables import markdown
 from farm.report.exports import csv_table, markdown_table
 from farm.report.groups import group_results, groups_figures, groups_table
@@ -14,9 +17,6 @@ from farm.report.junit import results_junit
 from farm.report.results_markdown import results_markdown
 from farm.report.selection import Selection
 from farm.report.spreadsheet import results_csv
-from farm.spec.comparison import Comparison
-from farm.spec.errors import UserError
-from farm.spec.result import Result
 
 _MOST_ROWS = 100_000
 

@@ -8,11 +8,11 @@ import typer
 from farm.cli import options
 from farm.cli.options import AsJson, FailOn, Inventory, JobPath, Variables, open_farm
 from farm.cli.submitting import Detach, Refresh, follow
-from farm.spec.errors import FarmError, UserError
+from farm.model.errors import FarmError, UserError
 
 if TYPE_CHECKING:
     from farm.api import Farm
-    from farm.spec.plan import Plan
+    from farm.model.plan import Plan
     from farm.store.schedules import Schedule
 
 schedule = typer.Typer(no_args_is_help=True, help="Run a job every night, or on any cron line.")
@@ -78,8 +78,8 @@ def add(
 def list_(as_json: AsJson = False) -> None:
     """List the schedules, with their next slot and how the last one went."""
     from farm.cli.output import print_json, print_table, tell
+    from farm.model.result import SCHEMA
     from farm.report.schedules import schedule_states, schedules_table
-    from farm.spec.result import SCHEMA
 
     with open_farm().database.read() as tx:
         states = schedule_states(tx)

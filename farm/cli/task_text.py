@@ -1,13 +1,13 @@
 """What `farm show` prints."""
 
 from farm.cli.output import paint, print_finding, print_table, say
+from farm.model.evidence import Evidence
+from farm.model.verdict import Metric
 from farm.report import wording
 from farm.report.logs import step_ending
 from farm.report.results import SIMULATED, verdict_cell
 from farm.report.table import Table, printable
 from farm.report.task import AttemptDetail, TaskDetail, command_line, trace_table
-from farm.spec.evidence import Evidence
-from farm.spec.verdict import Metric
 
 _TRACE_ROWS = 12
 _MOST_STEPS = 12

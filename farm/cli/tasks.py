@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farm.cli.options import AsJson, TaskName, open_farm
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 if TYPE_CHECKING:
     from farm.report.task import TaskDetail
@@ -22,7 +22,7 @@ def show(task: TaskName, as_json: AsJson = False) -> None:
     """Show a task: its attempts, commands, findings and sensor trace."""
     from farm.cli.output import print_json
     from farm.cli.task_text import print_task
-    from farm.spec.result import SCHEMA
+    from farm.model.result import SCHEMA
 
     detail = read_task(task)
     if as_json:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from farm.cli.options import RunName, open_farm
-from farm.spec.errors import ServiceError
+from farm.model.errors import ServiceError
 
 
 def serve(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from farm.spec.errors import UserError
-from farm.spec.values import Param
+from farm.model.errors import UserError
+from farm.model.values import Param
 
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(?==|$)")
 _SEVERAL = re.compile(r".*,.*|[0-9]+-[0-9]+(?:[+*][0-9]+)?", re.DOTALL)

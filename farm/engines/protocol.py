@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from farm.spec.artifact import ModelFacts
-from farm.spec.device import DeviceFacts
-from farm.spec.evidence import Step, StepResult
-from farm.spec.observation import Block, Observation
-from farm.spec.task import Kind, TaskSpec
-from farm.spec.values import Frozen
+from farm.model.artifact import ModelFacts
+from farm.model.device import DeviceFacts
+from farm.model.evidence import Step, StepResult
+from farm.model.observation import Block, Observation
+from farm.model.task import Kind, TaskSpec
+from farm.model.values import Frozen
 
 LOGITS = "logits"
 """The role, among a workspace's `extras`, of the reference's logits."""

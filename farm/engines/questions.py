@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from farm.spec.errors import UserError
-from farm.spec.task import PlannedPrompt, TaskSpec
+from farm.model.errors import UserError
+from farm.model.prompts import PlannedPrompt
+from farm.model.task import TaskSpec
 
 Objection = Callable[[str], str | None]
 """Why a program cannot take this text verbatim, or None if it can."""

@@ -4,7 +4,7 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from farm.engines.protocol import Engine
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 
 @cache

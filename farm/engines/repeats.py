@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from farm.spec.observation import Measurement
+from farm.model.observation import Measurement
 
 
 def summarise(

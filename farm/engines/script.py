@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Collection
 
 from farm.engines.protocol import Workspace
-from farm.spec.evidence import Step
-from farm.spec.secrets import REFERENCE, reference
-from farm.spec.task import TaskSpec
+from farm.model.evidence import Step
+from farm.model.secrets import REFERENCE, reference
+from farm.model.task import TaskSpec
 
 
 def with_environment(step: Step, task: TaskSpec, workspace: Workspace) -> Step:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from farm.importing.looks import is_failure, is_result
-from farm.spec.names import quantization_of, split_model_name
+from farm.model.names import quantization_of, split_model_name
 
 _PLAIN = 7
 """The level of a heading with no `#`, below all those with one."""

@@ -7,13 +7,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from farm.engines.registry import engine_kinds, find_engine
 from farm.importing import ImportedBlock
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
-from farm.spec.evidence import IMPORTED, Evidence, Step, StepResult
-from farm.spec.names import quantization_of
-from farm.spec.spelling import did_you_mean
-from farm.spec.task import TaskSpec
-from farm.spec.values import Frozen, Name, Param, Word
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError, did_you_mean
+from farm.model.evidence import IMPORTED, Evidence, Step, StepResult
+from farm.model.names import quantization_of
+from farm.model.task import TaskSpec
+from farm.model.values import Frozen, Name, Param, Word
 
 _STEP = Step(name=IMPORTED, argv=())
 # Copied for each result: building the defaults anew would take a fifth of a large import's time.

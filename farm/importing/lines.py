@@ -10,7 +10,7 @@ from pathlib import Path
 
 from farm.engines.output import strip_ansi
 from farm.importing.looks import is_failure, is_result
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 Line = tuple[int, str]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from farm.checks.bandwidth import is_npu, known_bandwidth
-from farm.spec.device import DeviceFacts
-from farm.spec.inventory import load_inventory
+from farm.config.inventory import load_inventory
+from farm.model.device import DeviceFacts
 from farm.store import devices
 from farm.store.database import Database
 

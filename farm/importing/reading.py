@@ -14,9 +14,9 @@ from farm.importing.lines import Line, read_lines
 from farm.importing.looks import figures, is_failure, is_result, unstarted_program
 from farm.importing.results import ImportedBlock, Unread
 from farm.importing.stretches import MOST_CHARACTERS, Stretch, cut_stretches, weight
-from farm.spec.errors import UserError
-from farm.spec.names import quantization_of, split_model_name
-from farm.spec.observation import Block
+from farm.model.errors import UserError
+from farm.model.names import quantization_of, split_model_name
+from farm.model.observation import Block
 
 _EXCERPT = 120
 _STRAY_CRASH = "a program died here, and the log does not show which run that was"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from farm.spec.values import Param
+from farm.model.values import Param
 
 
 @dataclass(frozen=True, slots=True)

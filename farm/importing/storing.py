@@ -11,12 +11,12 @@ from pathlib import Path
 from farm.checks.judge import judge_safely
 from farm.importing import ImportedBlock, Unread, quantization_named_by, read_log
 from farm.importing.labels import Labels
+from farm.model.errors import UserError
+from farm.model.evidence import Evidence
+from farm.model.ids import show_id
+from farm.model.plan import Pool
+from farm.model.verdict import Judgement
 from farm.scheduler.recheck import revise_run
-from farm.spec.errors import UserError
-from farm.spec.evidence import Evidence
-from farm.spec.ids import show_id
-from farm.spec.plan import Pool
-from farm.spec.verdict import Judgement
 from farm.store import imports, runs
 from farm.store.database import Database, Transaction
 

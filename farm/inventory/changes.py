@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+from farm.config.inventory import same_target
+from farm.config.inventory_edits import InventoryFile, editing
+from farm.config.settings import Settings
 from farm.inventory.entries import check_name, for_store, inventory_key, resolve_name
-from farm.settings import Settings
-from farm.spec.device import Device
-from farm.spec.errors import UserError
-from farm.spec.inventory import same_target
-from farm.spec.inventory_edits import InventoryFile, editing
+from farm.model.device import Device
+from farm.model.errors import UserError
 from farm.store import devices
 from farm.store.database import Database, Transaction
 

@@ -4,12 +4,11 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from farm.settings import Settings
-from farm.spec.device import Device
-from farm.spec.document import Document
-from farm.spec.errors import UserError
-from farm.spec.inventory import anchored
-from farm.spec.spelling import did_you_mean
+from farm.config.document import Document
+from farm.config.inventory import anchored
+from farm.config.settings import Settings
+from farm.model.device import Device
+from farm.model.errors import UserError, did_you_mean
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 

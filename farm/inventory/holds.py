@@ -4,9 +4,9 @@ import getpass
 import os
 import socket
 
+from farm.model.errors import UserError
+from farm.model.values import read_duration
 from farm.report import wording
-from farm.spec.errors import UserError
-from farm.spec.values import read_duration
 from farm.store import devices
 from farm.store.database import Transaction
 from farm.store.devices import DeviceRecord

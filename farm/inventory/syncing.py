@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from farm.config.inventory import same_target
+from farm.config.settings import Settings
+from farm.config.yaml_edits import written
 from farm.inventory.entries import for_store, inventory_key
-from farm.settings import Settings
-from farm.spec.device import Device
-from farm.spec.errors import UserError
-from farm.spec.ids import show_id
-from farm.spec.inventory import same_target
-from farm.spec.yaml_edits import written
+from farm.model.device import Device
+from farm.model.errors import UserError
+from farm.model.ids import show_id
 from farm.store import devices, pools
 from farm.store.database import Transaction
 

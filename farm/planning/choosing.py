@@ -5,11 +5,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from farm.config.selector import KnownDevice
+from farm.model.device import DeviceFacts, device_class
+from farm.model.errors import UserError, did_you_mean
 from farm.planning.job_file import JobFile
-from farm.spec.device import DeviceFacts, device_class
-from farm.spec.errors import UserError
-from farm.spec.selector import KnownDevice
-from farm.spec.spelling import did_you_mean
 from farm.store.devices import DeviceRecord
 
 LAB_HINT = "To rehearse with no hardware, run `make lab` in farm's repository."

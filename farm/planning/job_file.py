@@ -7,15 +7,15 @@ from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
 
+from farm.config.document import Document
+from farm.config.job import EngineEntry, Job, Section
+from farm.config.matrix import CELL_FIELDS, Axes, check_size
+from farm.config.yaml_tree import Place
 from farm.engines.protocol import Engine
 from farm.engines.registry import engine_kinds, find_engine
-from farm.spec.document import Document
-from farm.spec.job import EngineEntry, Job, Section
-from farm.spec.matrix import CELL_FIELDS, Axes, check_size
-from farm.spec.spelling import did_you_mean
-from farm.spec.task import Kind
-from farm.spec.values import Duration, OneOrMany, Param
-from farm.spec.yaml_tree import Place
+from farm.model.errors import did_you_mean
+from farm.model.task import Kind
+from farm.model.values import Duration, OneOrMany, Param
 
 AFFECTS_OUTPUT = (
     *("backend", "precision", "npus", "gpu_layers", "split_mode", "flash_attention"),

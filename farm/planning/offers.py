@@ -9,14 +9,14 @@ from pathlib import Path
 
 from farm.artifacts import selection
 from farm.artifacts.facts import read_non_model_kind
+from farm.config.job import Source
+from farm.config.selector import KnownDevice
+from farm.model.artifact import Artifact, ModelFacts
+from farm.model.errors import DeviceError, FarmError
+from farm.model.names import non_model_kind, quantization_of, split_model_name
 from farm.planning.choosing import DeviceClass, Scout
 from farm.planning.job_file import JobEngine, JobFile
 from farm.planning.supplies import Supplies, first_match
-from farm.spec.artifact import Artifact, ModelFacts
-from farm.spec.errors import DeviceError, FarmError
-from farm.spec.job import Source
-from farm.spec.names import non_model_kind, quantization_of, split_model_name
-from farm.spec.selector import KnownDevice
 
 _DEEPEST_MODEL = 3
 """As in Hugging Face's cache: snapshots/REVISION/model.gguf."""

@@ -10,6 +10,15 @@ from farm.analysis.paired import round_order
 from farm.artifacts.host_build import HOST_LLAMA
 from farm.artifacts.resolver import Resolver
 from farm.checks.failure_rules import rules_for
+from farm.config.job import Source
+from farm.config.matrix import picks, points
+from farm.config.yaml_tree import Place
+from farm.model.artifact import Artifact, Inputs
+from farm.model.errors import UserError
+from farm.model.plan import Plan
+from farm.model.task import Kind
+from farm.model.values import Param
+from farm.model.verdict import Verdict
 from farm.planning.choosing import DeviceClass, Scout, choose_devices
 from farm.planning.correctness import Checked, CorrectnessPlanner
 from farm.planning.correctness.baseline import BaselineReference
@@ -19,15 +28,6 @@ from farm.planning.offers import Kit, Offer, Offers
 from farm.planning.secrets import plan_secrets
 from farm.planning.supplies import NamesOnly, Supplies, shadowed
 from farm.scheduler.pairing import order_seed
-from farm.spec.artifact import Artifact, Inputs
-from farm.spec.errors import UserError
-from farm.spec.job import Source
-from farm.spec.matrix import picks, points
-from farm.spec.plan import Plan
-from farm.spec.task import Kind
-from farm.spec.values import Param
-from farm.spec.verdict import Verdict
-from farm.spec.yaml_tree import Place
 
 
 @dataclass(frozen=True)

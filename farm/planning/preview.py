@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from farm.engines.protocol import Workspace
 from farm.engines.registry import find_engine
 from farm.engines.script import with_environment
-from farm.spec.device import DeviceFacts
-from farm.spec.evidence import Step
-from farm.spec.task import TaskSpec
+from farm.model.device import DeviceFacts
+from farm.model.evidence import Step
+from farm.model.task import TaskSpec
 
 
 def preview_steps(task: TaskSpec, device: DeviceFacts) -> Sequence[Step]:

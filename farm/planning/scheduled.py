@@ -6,13 +6,13 @@ from pathlib import Path
 
 from tzlocal import get_localzone_name
 
+from farm.config.document import Document
+from farm.config.job import looks_secret
+from farm.config.yaml_tree import read_bytes
+from farm.model.errors import UserError
+from farm.model.values import read_duration
 from farm.planning.job_file import JobFile, read_job
 from farm.scheduler.cron import next_slot, zone_named
-from farm.spec.document import Document
-from farm.spec.errors import UserError
-from farm.spec.job import looks_secret
-from farm.spec.values import read_duration
-from farm.spec.yaml_tree import read_bytes
 from farm.store.schedules import Schedule
 
 _DEFAULT_DEADLINE = 12 * 3600

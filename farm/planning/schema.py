@@ -6,12 +6,12 @@ from typing import Any, get_args
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from farm.config.inventory import Inventory
+from farm.config.job import Job
 from farm.engines.registry import engine_kinds, find_engine
-from farm.spec.errors import UserError
-from farm.spec.inventory import Inventory
-from farm.spec.job import Job
-from farm.spec.task import FARMS_OWN_PARAMETERS, Kind
-from farm.spec.values import Frozen
+from farm.model.errors import UserError
+from farm.model.task import FARMS_OWN_PARAMETERS, Kind
+from farm.model.values import Frozen
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _SCALAR = {"type": ["string", "number", "boolean"]}

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from farm.config.settings import load_settings
+from farm.model.secrets import REFERENCE, Secret
+from farm.model.task import TaskSpec
 from farm.planning.job_file import JobFile
-from farm.settings import load_settings
-from farm.spec.secrets import REFERENCE, Secret
-from farm.spec.task import TaskSpec
 
 _KEY_FILE = "secrets.key"
 
@@ -30,7 +30,7 @@ def plan_secrets(
             if workers_variables is not None:
                 warn(f"{where}: {_why_stored(name, found.origin)}")
             elif runs:
-                from farm.secret_values import encrypted
+                from farm.config.secret_values import encrypted
 
                 secret = encrypted(secret, load_settings().home / _KEY_FILE)
         elif workers_variables is not None and name not in workers_variables:

@@ -5,8 +5,8 @@ from functools import partial
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.integrity import with_intact_files
-from farm.settings import Settings
-from farm.spec.plan import Plan
+from farm.config.settings import Settings
+from farm.model.plan import Plan
 
 
 def share_files(plan: Plan, settings: Settings, notify: Callable[[str], None]) -> None:

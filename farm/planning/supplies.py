@@ -8,12 +8,12 @@ from farm.artifacts.builds import QUANTIZER
 from farm.artifacts.download import public_url
 from farm.artifacts.host_build import HOST_LLAMA, HOST_PROGRAMS, host_build
 from farm.artifacts.resolver import Resolver
+from farm.config.job import ModelEntry, Source
+from farm.config.selector import KnownDevice
+from farm.model.artifact import Artifact, ModelFacts
+from farm.model.device import Device, DeviceFacts
+from farm.model.errors import UserError
 from farm.planning.job_file import JobEngine, JobFile
-from farm.spec.artifact import Artifact, ModelFacts
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.errors import UserError
-from farm.spec.job import ModelEntry, Source
-from farm.spec.selector import KnownDevice
 
 
 def first_match(sources: Sequence[Source], device: KnownDevice, engine: JobEngine) -> Source | None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from farm.model.ids import show_id
+from farm.model.metric import main_metrics, metric_types
+from farm.model.verdict import Judgement
 from farm.report import wording
-from farm.spec.ids import show_id
-from farm.spec.metric import main_metrics, metric_types
-from farm.spec.verdict import Judgement
 from farm.store import attempts, tasks
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction

@@ -2,9 +2,9 @@
 
 import structlog
 
+from farm.model.errors import ServiceError, UserError
+from farm.model.ids import show_id
 from farm.report.outcome import read_run
-from farm.spec.errors import ServiceError, UserError
-from farm.spec.ids import show_id
 from farm.store import alerts, runs
 from farm.store.database import Database
 from farm.store.runs import RunRecord

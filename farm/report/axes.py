@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 
+from farm.model.errors import UserError, did_you_mean
+from farm.model.result import Result
 from farm.report.wording import param_value
-from farm.spec.errors import UserError
-from farm.spec.result import Result
-from farm.spec.spelling import did_you_mean
 
 NONE = "(none)"
 """Stands for a value that a result lacks."""

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from farm.spec.result import Result
-from farm.spec.values import Param
+from farm.model.result import Result
+from farm.model.values import Param
 
 
 class CellKey(NamedTuple):

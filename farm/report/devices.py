@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from farm.model.device import Device, DeviceFacts
+from farm.model.ids import show_id
 from farm.report import wording
 from farm.report.table import Cell, Table, Toned
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.ids import show_id
 from farm.store import attempts, devices, tasks, workers
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction

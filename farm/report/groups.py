@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
+from farm.model.metric import metric_order, metric_type
+from farm.model.result import Result
+from farm.model.verdict import Metric
 from farm.report import wording
 from farm.report.axes import check_axis, order_on, value_on
 from farm.report.results import verdict_cell
 from farm.report.table import Cell, Table
-from farm.spec.metric import metric_order, metric_type
-from farm.spec.result import Result
-from farm.spec.verdict import Metric
 
 _MAY_MIX = ("model", "quantization", "engine", "build", "device")
 

@@ -8,13 +8,13 @@ from itertools import chain, groupby
 from typing import NamedTuple
 from xml.etree import ElementTree as ET
 
+from farm.model.comparison import Comparison, Row
+from farm.model.outcome import ENGINES_FAULT
+from farm.model.result import Result
 from farm.report import wording
 from farm.report.comparison.tables import describe_row
 from farm.report.results import SIMULATED, verdict_cell
 from farm.report.table import printable
-from farm.spec.comparison import Comparison, Row
-from farm.spec.outcome import ENGINES_FAULT
-from farm.spec.result import Result
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _NOT_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}

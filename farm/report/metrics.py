@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from farm.model.errors import ServiceError
+from farm.model.verdict import Verdict
 from farm.report.status import Status, read_status
-from farm.spec.errors import ServiceError
-from farm.spec.verdict import Verdict
 from farm.store import attempts, devices
 from farm.store.database import Database
 from farm.store.devices import DeviceRecord

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from farm.model.comparison import DEFAULT_MARGIN
+from farm.model.ids import read_id
+from farm.model.outcome import Outcome
+from farm.model.result import Result, Run
+from farm.model.verdict import Verdict
 from farm.report.comparison import against_baseline
-from farm.spec.comparison import DEFAULT_MARGIN
-from farm.spec.ids import read_id
-from farm.spec.outcome import Outcome
-from farm.spec.result import Result, Run
-from farm.spec.verdict import Verdict
 from farm.store import results, runs
 from farm.store.database import Transaction
 from farm.store.runs import RunRecord

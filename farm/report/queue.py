@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from farm.model.ids import show_id
 from farm.report import wording
 from farm.report.table import Cell, Table, Toned
-from farm.spec.ids import show_id
 from farm.store import attempts, devices, pools, runs, tasks, workers
 from farm.store.database import Transaction
 from farm.store.devices import DeviceRecord, SlotRecord

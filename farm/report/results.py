@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from farm.model.metric import metric_types
+from farm.model.result import Result, Run
+from farm.model.verdict import Finding
 from farm.report import wording
 from farm.report.table import Cell, Table, Toned
-from farm.spec.metric import metric_types
-from farm.spec.result import Result, Run
-from farm.spec.verdict import Finding
 
 SIMULATED = "Simulated device: its speeds say nothing about real hardware."
 

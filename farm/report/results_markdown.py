@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from farm.model.result import Result
 from farm.report.exports import markdown_table, markdown_text
 from farm.report.results import common_ground, grouped_findings, results_table
 from farm.report.table import Cell, Table
-from farm.spec.result import Result
 
 
 def results_markdown(results: Sequence[Result]) -> str:

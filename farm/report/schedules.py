@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from farm.model.result import Run, timestamp
 from farm.report import wording
 from farm.report.outcome import with_outcomes
 from farm.report.table import Cell, Table, Toned
-from farm.spec.result import Run, timestamp
 from farm.store import runs, schedules
 from farm.store.database import Transaction
 from farm.store.schedules import Firing, Schedule

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
 
+from farm.model.errors import UserError
+from farm.model.ids import read_id, show_id
+from farm.model.names import quantization_of
+from farm.model.result import Result
+from farm.model.values import parse_duration
+from farm.model.verdict import Verdict
 from farm.report.axes import check_axis, value_on
 from farm.report.matrix.models import model_key
-from farm.spec.errors import UserError
-from farm.spec.ids import read_id, show_id
-from farm.spec.names import quantization_of
-from farm.spec.result import Result
-from farm.spec.values import parse_duration
-from farm.spec.verdict import Verdict
 from farm.store import results
 from farm.store.database import Database
 

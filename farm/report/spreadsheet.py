@@ -4,9 +4,9 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator
 
+from farm.model.metric import metric_order
+from farm.model.result import Result
 from farm.report.exports import csv_line
-from farm.spec.metric import metric_order
-from farm.spec.result import Result
 
 _FIELDS = ("run", "task", "device", "simulated", "engine", "model", "quantization", "kind", "verdict")
 _LAST_FIELDS = ("state", "expected", "attempts", "round", "ended_at", "build", "model_hash", "source")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from farm.model.result import SCHEMA, Run, timestamp
 from farm.report.devices import DeviceState, device_states
 from farm.report.schedules import ScheduleState, schedule_states
-from farm.spec.result import SCHEMA, Run, timestamp
 from farm.store import runs, tasks, workers
 from farm.store.database import Transaction
 from farm.store.devices import UNPROBED

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from farm.model.evidence import Evidence, Step
+from farm.model.heat import Clock, Reading
+from farm.model.ids import is_id, read_id, show_id
+from farm.model.result import Result, timestamp
 from farm.report.table import Cell, Table
-from farm.spec.evidence import Evidence, Step
-from farm.spec.heat import Clock, Reading
-from farm.spec.ids import is_id, read_id, show_id
-from farm.spec.result import Result, timestamp
 from farm.store import attempts, results, tasks
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction

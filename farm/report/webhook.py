@@ -9,10 +9,10 @@ from typing import Any
 
 import httpx
 
+from farm.model.errors import ServiceError, UserError
+from farm.model.result import SCHEMA, Run
 from farm.report import wording
 from farm.report.table import printable
-from farm.spec.errors import ServiceError, UserError
-from farm.spec.result import SCHEMA, Run
 from farm.store.alerts import Alert
 
 _FORMAT_OF_HOST = {

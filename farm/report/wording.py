@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from farm.spec.device import WHOLE_DEVICE
-from farm.spec.metric import metric_types
-from farm.spec.result import Result, Run
-from farm.spec.task import TaskSpec
-from farm.spec.values import Param
-from farm.spec.verdict import Metric
+from farm.model.device import WHOLE_DEVICE
+from farm.model.metric import metric_types
+from farm.model.result import Result, Run
+from farm.model.task import TaskSpec
+from farm.model.values import Param
+from farm.model.verdict import Metric
 
 _SHORT_PARAMS = {"prompt_tokens": "prompt", "decode_tokens": "decode"}
 

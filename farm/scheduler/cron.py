@@ -5,8 +5,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from farm.spec.errors import UserError
-from farm.spec.spelling import did_you_mean
+from farm.model.errors import UserError, did_you_mean
 
 
 def zone_named(name: str) -> str:

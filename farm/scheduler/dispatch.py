@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from farm.model.errors import DamagedRecordError
 from farm.scheduler import rulings
-from farm.spec.errors import DamagedRecordError
 from farm.store import devices, leases
 from farm.store.database import Transaction
 from farm.store.leases import Candidate, Lease, Opening

@@ -7,10 +7,10 @@ import structlog
 
 from farm.checks.judge import amended
 from farm.checks.sweep import Point, check_run
+from farm.model.device import device_class
+from farm.model.ids import show_id
+from farm.model.verdict import Judgement
 from farm.scheduler import rulings
-from farm.spec.device import device_class
-from farm.spec.ids import show_id
-from farm.spec.verdict import Judgement
 from farm.store import results, runs, tasks
 from farm.store.database import Transaction
 

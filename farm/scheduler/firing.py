@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import structlog
 
+from farm.model.errors import FarmError, ServiceError
+from farm.model.ids import show_id
+from farm.model.plan import Plan
 from farm.scheduler.cron import next_slot
-from farm.spec.errors import FarmError, ServiceError
-from farm.spec.ids import show_id
-from farm.spec.plan import Plan
 from farm.store import runs, schedules
 from farm.store.database import Database, Transaction
 from farm.store.schedules import Firing, Schedule

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from farm.analysis.budget import as_one_of
 from farm.analysis.paired import enough, round_order
 from farm.analysis.samples import take_samples
-from farm.spec.result import Result
-from farm.spec.verdict import Verdict
+from farm.model.result import Result
+from farm.model.verdict import Verdict
 from farm.store import results, runs, tasks
 from farm.store.database import Transaction
 from farm.store.runs import RunRecord

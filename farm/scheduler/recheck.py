@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from farm.checks.judge import judge_safely
+from farm.model.errors import UserError
+from farm.model.ids import show_id
+from farm.model.result import Result
+from farm.model.verdict import Verdict
 from farm.scheduler.ending import revisions
-from farm.spec.errors import UserError
-from farm.spec.ids import show_id
-from farm.spec.result import Result
-from farm.spec.verdict import Verdict
 from farm.store import attempts, imports, results, runs, tasks
 from farm.store.database import Database
 

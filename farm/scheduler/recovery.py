@@ -2,10 +2,10 @@
 
 import structlog
 
+from farm.config.inventory import same_address
+from farm.model.ids import show_id
 from farm.scheduler import rulings
 from farm.scheduler.settling import end_task
-from farm.spec.ids import show_id
-from farm.spec.inventory import same_address
 from farm.store import attempts, devices, leases, pools, tasks, workers
 from farm.store.database import Transaction
 from farm.store.devices import DeviceRecord

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Judgement, Verdict
+from farm.model.task import TaskSpec
+from farm.model.verdict import Judgement, Verdict
 
 LOST_RETRIES = 4
 

@@ -4,8 +4,8 @@ import structlog
 
 from farm.checks.internal_error import internal_error
 from farm.checks.judge import ruling
-from farm.spec.ids import show_id
-from farm.spec.verdict import Finding, Judgement, Verdict
+from farm.model.ids import show_id
+from farm.model.verdict import Finding, Judgement, Verdict
 
 
 def cancelled() -> Judgement:

@@ -4,11 +4,11 @@ from functools import partial
 
 import structlog
 
+from farm.model.ids import show_id
+from farm.model.verdict import Judgement, Verdict
 from farm.scheduler import rulings
 from farm.scheduler.pairing import add_round_if_needed
 from farm.scheduler.retry import Retry, next_try
-from farm.spec.ids import show_id
-from farm.spec.verdict import Judgement, Verdict
 from farm.store import attempts, devices, leases, runs, tasks
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from farm.spec.ids import show_id
-from farm.spec.metric import Direction
-from farm.spec.result import timestamp
+from farm.model.ids import show_id
+from farm.model.metric import Direction
+from farm.model.result import timestamp
 from farm.store.database import Transaction
 from farm.store.tables import alerts, runs
 

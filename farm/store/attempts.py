@@ -9,11 +9,11 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
-from farm.spec.evidence import Evidence
-from farm.spec.ids import show_id
-from farm.spec.verdict import Judgement, Verdict
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
+from farm.model.evidence import Evidence
+from farm.model.ids import show_id
+from farm.model.verdict import Judgement, Verdict
 from farm.store import workers
 from farm.store.database import Transaction
 from farm.store.tables import attempts, evidence, runs, tasks

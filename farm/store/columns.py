@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import BigInteger, Dialect, Integer, Text, TypeDecorator
 
-from farm.spec.errors import DamagedRecordError
+from farm.model.errors import DamagedRecordError
 
 # SQLite counts up by itself only in a column declared INTEGER, which holds 64 bits there.
 Id = BigInteger().with_variant(Integer(), "sqlite")

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from farm.spec.errors import ServiceError, UserError
+from farm.model.errors import ServiceError, UserError
 from farm.store import tables
 
 REVISION = "0003"

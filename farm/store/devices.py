@@ -14,10 +14,10 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from farm.spec.device import Device, DeviceFacts, other_hardware
-from farm.spec.heat import IdleState, Reading, WarmStart
-from farm.spec.inventory import same_address
-from farm.spec.selector import KnownDevice
+from farm.config.inventory import same_address
+from farm.config.selector import KnownDevice
+from farm.model.device import Device, DeviceFacts, other_hardware
+from farm.model.heat import IdleState, Reading, WarmStart
 from farm.store.database import Transaction
 from farm.store.tables import devices, pool_members, slots
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from farm.spec.ids import show_id
+from farm.model.ids import show_id
 from farm.store.database import Transaction
 from farm.store.tables import attempts, devices, pool_members, runs, tasks
 

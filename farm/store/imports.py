@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from farm.spec.evidence import Evidence
-from farm.spec.verdict import Judgement
+from farm.model.evidence import Evidence
+from farm.model.verdict import Judgement
 from farm.store import attempts as attempt_store
 from farm.store import tasks as task_store
 from farm.store.database import Transaction

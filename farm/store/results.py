@@ -7,12 +7,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from farm.spec.device import DeviceFacts
-from farm.spec.ids import show_id
-from farm.spec.outcome import FAILING
-from farm.spec.result import Result, unexpected_verdicts
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Judgement, Verdict
+from farm.model.device import DeviceFacts
+from farm.model.ids import show_id
+from farm.model.outcome import FAILING
+from farm.model.result import Result, unexpected_verdicts
+from farm.model.task import TaskSpec
+from farm.model.verdict import Judgement, Verdict
 from farm.store.database import Database, Transaction
 from farm.store.tables import attempts, runs, tasks
 

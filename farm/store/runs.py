@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from farm.spec.errors import UserError
-from farm.spec.ids import read_id, show_id
-from farm.spec.plan import Plan, Pool
-from farm.spec.result import Run, RunState
-from farm.spec.verdict import Verdict
+from farm.model.errors import UserError
+from farm.model.ids import read_id, show_id
+from farm.model.plan import Plan, Pool
+from farm.model.result import Run, RunState
+from farm.model.verdict import Verdict
 from farm.store import tasks as task_store
 from farm.store import workers as worker_store
 from farm.store.database import Transaction

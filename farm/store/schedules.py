@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from farm.spec.errors import UserError
-from farm.spec.spelling import did_you_mean
+from farm.model.errors import UserError, did_you_mean
 from farm.store.database import Transaction
 from farm.store.tables import firings, runs, schedules
 

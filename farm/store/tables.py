@@ -15,10 +15,10 @@ from sqlalchemy import (
     Table,
 )
 
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.heat import IdleState, Reading, WarmStart
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Judgement
+from farm.model.device import Device, DeviceFacts
+from farm.model.heat import IdleState, Reading, WarmStart
+from farm.model.task import TaskSpec
+from farm.model.verdict import Judgement
 from farm.store.columns import CleanText, Document, Id
 
 metadata = MetaData(

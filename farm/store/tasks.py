@@ -6,12 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from farm.spec.errors import UserError
-from farm.spec.ids import show_id
-from farm.spec.plan import PlannedTask
-from farm.spec.result import TaskState
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Judgement, Verdict
+from farm.model.errors import UserError
+from farm.model.ids import show_id
+from farm.model.plan import PlannedTask
+from farm.model.result import TaskState
+from farm.model.task import TaskSpec
+from farm.model.verdict import Judgement, Verdict
 from farm.store.database import Transaction
 from farm.store.tables import tasks, waits
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from farm.store import devices, tables
 from farm.store.database import Database, Transaction
 from farm.store.tables import attempts, evidence, runs, tasks

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 HOW_TO_MAKE_A_TOKEN = "export FARM_WEB_TOKEN=$(openssl rand -hex 16)"
 

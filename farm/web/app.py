@@ -9,9 +9,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
+from farm.model.errors import FarmError, ServiceError, UserError
+from farm.model.result import SCHEMA
 from farm.report.metrics import StoreCollector
-from farm.spec.errors import FarmError, ServiceError, UserError
-from farm.spec.result import SCHEMA
 from farm.store.database import Database
 from farm.web.access import Guard
 from farm.web.routes import page, routes

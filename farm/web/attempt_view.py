@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from farm.model.ids import is_id, read_id, show_id
+from farm.model.result import Result
+from farm.model.verdict import Finding, Metric, Verdict
 from farm.report.task import AttemptDetail
-from farm.spec.ids import is_id, read_id, show_id
-from farm.spec.result import Result
-from farm.spec.verdict import Finding, Metric, Verdict
 from farm.store import attempts, results, tasks
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from farm.model.result import Run
 from farm.report.devices import DeviceState
 from farm.report.queue import Waiting, waiting_tasks
 from farm.report.status import read_status
-from farm.spec.result import Run
 from farm.store import alerts, runs, tasks
 from farm.store.database import Transaction
 from farm.web.outcomes import KeptOutcomes

@@ -5,9 +5,9 @@ from itertools import groupby
 from typing import get_args
 
 from farm.checks.clocks import held_clocks
-from farm.spec.evidence import Evidence
-from farm.spec.heat import Processor, Reading
-from farm.spec.verdict import Judgement
+from farm.model.evidence import Evidence
+from farm.model.heat import Processor, Reading
+from farm.model.verdict import Judgement
 from farm.web.chart import Axes, Chart, Scale, is_number
 
 Stretch = tuple[float, float]

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from farm.spec.ids import show_id
+from farm.model.ids import show_id
 
 
 @dataclass(frozen=True)

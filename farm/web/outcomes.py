@@ -4,11 +4,11 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from farm.model.ids import read_id
+from farm.model.outcome import Outcome
+from farm.model.result import Run
+from farm.model.verdict import Verdict
 from farm.report.outcome import outcome_of
-from farm.spec.ids import read_id
-from farm.spec.outcome import Outcome
-from farm.spec.result import Run
-from farm.spec.verdict import Verdict
 from farm.store import results
 from farm.store.database import Transaction
 

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections.abc import Iterator
 
-from farm.spec.ids import show_id
+from farm.model.ids import show_id
 from farm.store import runs
 from farm.store.database import Database
 from farm.web.attempt_view import AttemptView, attempt_view

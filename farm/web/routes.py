@@ -6,9 +6,9 @@ from typing import Annotated, Any, Protocol
 from fastapi import APIRouter, Depends, HTTPException, Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 
+from farm.model.errors import UserError
+from farm.model.result import SCHEMA
 from farm.report.logs import plain_text
-from farm.spec.errors import UserError
-from farm.spec.result import SCHEMA
 from farm.web.links import PageLinks
 from farm.web.rendering import render, static_text
 from farm.web.views import Views

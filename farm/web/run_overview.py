@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from farm.model.comparison import Comparison
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
+from farm.model.ids import read_id
+from farm.model.outcome import Outcome
+from farm.model.result import Result, Run
 from farm.report.axes import NONE, value_on
 from farm.report.matrix import Matrix, State, build_matrix
 from farm.report.outcome import outcome_of
 from farm.report.results import verdict_cell
-from farm.spec.comparison import Comparison
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
-from farm.spec.ids import read_id
-from farm.spec.outcome import Outcome
-from farm.spec.result import Result, Run
 from farm.store import results
 from farm.store.database import Database
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from farm.model.ids import read_id
+from farm.model.result import Result, Run
+from farm.model.verdict import Finding, Verdict
 from farm.report.matrix.layout import matrix_json
 from farm.report.queue import Waiting, waiting_tasks
 from farm.report.results import grouped_findings
-from farm.spec.ids import read_id
-from farm.spec.result import Result, Run
-from farm.spec.verdict import Finding, Verdict
 from farm.store import results
 from farm.store.database import Transaction
 from farm.web.paging import Page, page_of

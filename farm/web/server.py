@@ -5,7 +5,7 @@ import socket
 import uvicorn
 from fastapi import FastAPI
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from farm.web.access import HOW_TO_MAKE_A_TOKEN, is_loopback
 
 

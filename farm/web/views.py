@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 
+from farm.model.ids import read_id, show_id
 from farm.report.history import Series
-from farm.spec.ids import read_id, show_id
 from farm.store import alerts, runs
 from farm.store.database import Database
 from farm.web.attempt_view import AttemptView, attempt_view

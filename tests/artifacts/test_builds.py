@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from farm.artifacts.resolver import Resolver
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
 from tests.real import HOST, PROGRAMS
 
 SCRIPT = b"#!/bin/sh\necho ran\n"

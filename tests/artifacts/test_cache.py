@@ -7,7 +7,7 @@ import pytest
 from farm.artifacts import cache as cache_module
 from farm.artifacts.cache import Cache
 from farm.artifacts.shared import SharedStore
-from farm.spec.errors import ServiceError, UserError
+from farm.model.errors import ServiceError, UserError
 
 
 def test_a_small_file_is_kept_as_it_was_submitted(cache, model, write):

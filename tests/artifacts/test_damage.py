@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from farm.artifacts.resolver import Resolver
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from tests.lab import tools
 from tests.lab.fixtures import skip_where_unavailable
 

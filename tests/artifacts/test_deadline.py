@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from farm.artifacts.resolver import Resolver
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 

@@ -7,8 +7,8 @@ import pytest
 from tokenizers import Tokenizer
 
 from farm.artifacts.convert.llama import _llama3_factors
-from farm.spec.artifact import ModelFacts
-from farm.spec.errors import UserError
+from farm.model.artifact import ModelFacts
+from farm.model.errors import UserError
 
 AWKWARD = "模型 a,b 'c' \"d\" $(touch pwned)"
 

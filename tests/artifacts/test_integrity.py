@@ -13,8 +13,8 @@ from farm.artifacts.conda import CondaSource
 from farm.artifacts.integrity import with_intact_files
 from farm.artifacts.resolver import Resolver
 from farm.artifacts.shared import SharedStore
-from farm.settings import Settings
-from farm.spec.errors import UserError
+from farm.config.settings import Settings
+from farm.model.errors import UserError
 from tests.artifacts.rot import flip, rot, tamper
 from tests.real import HOST
 from workers.host import Host

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from farm.artifacts.resolver import Resolver
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 PARTS = [f"m-0000{number}-of-00003.gguf" for number in (1, 2, 3)]
 HUB = f"/org/repo/resolve/{'a' * 40}"

@@ -5,7 +5,7 @@ import pytest
 
 from farm.artifacts import download
 from farm.artifacts.resolver import Resolver
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 BODY = bytes(range(250)) * 4
 SHA = hashlib.sha256(BODY).hexdigest()

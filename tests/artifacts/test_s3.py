@@ -8,7 +8,7 @@ from s3fs import S3FileSystem
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
 from farm.artifacts.shared import SharedStore
-from farm.spec.errors import ServiceError, UserError
+from farm.model.errors import ServiceError, UserError
 from tests.artifacts.s3_server import Link, SeaweedFs
 from tests.real import HOST, ROOT
 

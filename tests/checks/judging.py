@@ -7,11 +7,11 @@ from farm.checks.sweep import Point, check_run
 from farm.engines.registry import find_engine
 from farm.importing import ImportedBlock, read_log
 from farm.importing.labels import Labels
-from farm.spec.artifact import Inputs, ModelFacts
-from farm.spec.device import DeviceFacts
-from farm.spec.evidence import Evidence, Step, StepResult
-from farm.spec.observation import Measurement, Observation
-from farm.spec.task import TaskSpec
+from farm.model.artifact import Inputs, ModelFacts
+from farm.model.device import DeviceFacts
+from farm.model.evidence import Evidence, Step, StepResult
+from farm.model.observation import Measurement, Observation
+from farm.model.task import TaskSpec
 
 MNN_HEADER = "| model | modelSize | backend | threads | precision | llm_demo | speed(tok/s) |\n"
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from farm.spec.device import DeviceFacts
+from farm.model.device import DeviceFacts
 from tests.checks.judging import codes, judged_log, outcome, phone
 
 # By a part of the capture's name; the first that fits counts. All others are healthy, as far as speeds show.

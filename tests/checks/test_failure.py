@@ -1,6 +1,6 @@
 import pytest
 
-from farm.spec.task import FailureRule
+from farm.model.task import FailureRule
 from tests.checks.judging import MNN_HEADER, judged, judged_log, live, mnn_row, outcome, phone
 from tests.engines.llama_cpp_samples import HEADER, table_row, timings
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from farm.spec.heat import Clock, GateRecord, HeatHistory, HeatRecord, IdleState, Reading
-from farm.spec.observation import Measurement, Placement
+from farm.model.heat import Clock, GateRecord, HeatHistory, HeatRecord, IdleState, Reading
+from farm.model.observation import Measurement, Placement
 from tests.checks.judging import codes, judged_speeds
 
 

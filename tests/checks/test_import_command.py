@@ -10,10 +10,10 @@ from farm.checks import judge, plausibility
 from farm.cli.app import build_app
 from farm.importing import storing
 from farm.importing.labels import Labels
+from farm.model.device import Device
+from farm.model.errors import UserError
+from farm.model.ids import read_id
 from farm.scheduler import rulings
-from farm.spec.device import Device
-from farm.spec.errors import UserError
-from farm.spec.ids import read_id
 from farm.store import devices, tasks
 from tests.checks.judging import MNN_HEADER, mnn_row, phone
 from tests.engines.llama_cpp_samples import timings

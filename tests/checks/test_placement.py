@@ -2,7 +2,7 @@ import pytest
 
 from farm.checks.judge import _open_case
 from farm.checks.placement import ran_on
-from farm.spec.observation import Observation, Placement
+from farm.model.observation import Observation, Placement
 from tests.checks.judging import MNN_HEADER, Told, codes, judged, judged_log, live, mnn_row
 from tests.engines.llama_cpp_samples import in_format, json_row, timings
 

@@ -3,10 +3,10 @@ import math
 import pytest
 
 from farm.checks.bandwidth import known_bandwidth
-from farm.spec.artifact import ModelFacts
-from farm.spec.device import DeviceFacts
-from farm.spec.observation import Measurement
-from farm.spec.task import ScatterPolicy
+from farm.model.artifact import ModelFacts
+from farm.model.device import DeviceFacts
+from farm.model.observation import Measurement
+from farm.model.task import ScatterPolicy
 from tests.checks.judging import MNN_HEADER, codes, judged_log, judged_speeds, mnn_row, outcome, phone
 
 GIGABYTE = {"weight_bytes": 10**9}

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from farm.spec.errors import UserError
-from farm.spec.verdict import Judgement
+from farm.model.errors import UserError
+from farm.model.verdict import Judgement
 from tests.checks.judging import MNN_HEADER, judged, judged_log, live, mnn_row, phone
 from tests.checks.test_placement import load_log
 from tests.engines.llama_cpp_samples import in_format, json_row, timings

@@ -1,12 +1,12 @@
 """Made-up runs, written into a real store whose clock the test moves."""
 
 from farm.checks.judge import VERSION, amended
-from farm.spec.artifact import Artifact, Inputs
-from farm.spec.device import DeviceFacts
-from farm.spec.evidence import Evidence
-from farm.spec.plan import Pool
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Finding, Judgement, Metric, Verdict
+from farm.model.artifact import Artifact, Inputs
+from farm.model.device import DeviceFacts
+from farm.model.evidence import Evidence
+from farm.model.plan import Pool
+from farm.model.task import TaskSpec
+from farm.model.verdict import Finding, Judgement, Metric, Verdict
 from farm.store import alerts, imports, runs
 from farm.store.database import Database, open_database
 

@@ -1,10 +1,10 @@
 """Made-up paired runs, which the real scheduler grows round by round."""
 
 from farm.checks.judge import VERSION, amended
-from farm.spec.evidence import Evidence
-from farm.spec.plan import PlannedTask
-from farm.spec.task import Pairing
-from farm.spec.verdict import Finding, Judgement, Metric, Verdict
+from farm.model.evidence import Evidence
+from farm.model.plan import PlannedTask
+from farm.model.task import Pairing
+from farm.model.verdict import Finding, Judgement, Metric, Verdict
 from farm.store import attempts, tasks
 from tests.web.synthetic import SyntheticFarm, spec
 

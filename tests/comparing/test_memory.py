@@ -6,7 +6,7 @@ import random
 import pytest
 
 from farm.checks.judge import VERSION
-from farm.spec.heat import Reading
+from farm.model.heat import Reading
 from tests.checks.judging import judged_speeds
 from tests.comparing.pairs import ended, only_patch, steady
 from tests.comparing.test_outcome import GATE, outcomes, raised

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from farm.model.verdict import Metric
 from farm.report.comparison import against_baseline
-from farm.spec.verdict import Metric
 from tests.comparing.pairs import ended, steady
 from tests.report.made_up import result
 from tests.web.serving import client_of

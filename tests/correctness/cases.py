@@ -2,10 +2,11 @@
 
 from farm.checks.case import Case
 from farm.checks.correctness import check_correctness
+from farm.model.evidence import Control, Evidence
+from farm.model.observation import Answer, Divergence, Observation
+from farm.model.prompts import CorrectnessPlan, PlannedPrompt, Token
+from farm.model.task import TaskSpec
 from farm.planning.correctness.limits import usual_limits
-from farm.spec.evidence import Control, Evidence
-from farm.spec.observation import Answer, Divergence, Observation
-from farm.spec.task import CorrectnessPlan, PlannedPrompt, TaskSpec, Token
 
 PARIS = "The capital of France is Paris."
 LOOP = "the the " * 20

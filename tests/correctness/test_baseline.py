@@ -6,7 +6,7 @@ import pytest
 
 from farm.api import Farm
 from farm.artifacts.sources import Sources
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from tests import standins
 from tests.correctness.jobs import messages, run_job, stages
 

@@ -1,6 +1,6 @@
 import pytest
 
-from farm.spec.task import CorrectnessPlan, FileFault, Token
+from farm.model.prompts import CorrectnessPlan, FileFault, Token
 from tests.correctness.cases import answer, check, faults, prompt, referenced, seen
 
 PIECES = {0: "!", 1: "<|im_start|>", 2: "user", 3: " ", 4: "  ", 5: "7", 6: "<", 7: "think", 8: ">"}

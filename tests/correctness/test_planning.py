@@ -5,14 +5,14 @@ import pytest
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
+from farm.config.document import Document
+from farm.config.job import Job
 from farm.engines.mllm import Mllm
+from farm.model.artifact import ModelFacts
+from farm.model.errors import UserError
 from farm.planning.correctness import CorrectnessPlanner
 from farm.planning.correctness.prompts import DEFAULTS, MAX_PROMPTS
 from farm.planning.correctness.tokenizer import HubTokenizer
-from farm.spec.artifact import ModelFacts
-from farm.spec.document import Document
-from farm.spec.errors import UserError
-from farm.spec.job import Job
 from tests import standins
 
 

@@ -14,9 +14,9 @@ import sqlalchemy as sa
 
 from farm.checks import sweep
 from farm.engines.command import Command
+from farm.model import patterns
+from farm.model.errors import ServiceError
 from farm.report.status import read_status
-from farm.spec import patterns
-from farm.spec.errors import ServiceError
 from farm.store import tables, workers
 from tests.jobs import FARM, codes, eventually
 from workers import laps, outage
@@ -59,7 +59,7 @@ def test_a_whole_run_check_that_raises_marks_its_sweep(workbench, monkeypatch):
 
 @pytest.mark.parametrize("where", ["metric", "rule"])
 def test_a_pattern_that_takes_too_long_fails_its_task_once(workbench, monkeypatch, where):
-    monkeypatch.setattr("farm.spec.patterns.SECONDS", 0.2)
+    monkeypatch.setattr("farm.model.patterns.SECONDS", 0.2)
     slow = r"^(?:x|xx|x+)+?\B(?<!x)(\d)"
     engine = "#!/bin/sh\nprintf 'decode: 5\\n%0500d\\n' 0 | tr 0 x\n"
     job = workbench.job(

@@ -4,9 +4,10 @@ import json
 
 from farm.engines.llama_cpp import LlamaCpp
 from farm.engines.protocol import Workspace
-from farm.spec.device import DeviceFacts
-from farm.spec.evidence import IMPORTED, Step, StepResult
-from farm.spec.task import CorrectnessPlan, TaskSpec
+from farm.model.device import DeviceFacts
+from farm.model.evidence import IMPORTED, Step, StepResult
+from farm.model.prompts import CorrectnessPlan
+from farm.model.task import TaskSpec
 
 ENGINE = LlamaCpp()
 WORKSPACE = Workspace(DeviceFacts(platform="linux"), "/b/bin", ("/b/lib",), "/m/model.gguf")

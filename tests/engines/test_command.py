@@ -10,10 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from farm.engines.command import Command
 from farm.engines.protocol import Workspace
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
-from farm.spec.evidence import Step, StepResult
-from farm.spec.task import CorrectnessPlan, PlannedPrompt, TaskSpec
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
+from farm.model.evidence import Step, StepResult
+from farm.model.prompts import CorrectnessPlan, PlannedPrompt
+from farm.model.task import TaskSpec
 
 ENGINE = Command()
 SPEEDS = {"prefill_tps": {"pattern": r"prefill: (\S+) t/s"}, "decode_tps": {"pattern": r"decode: (\S+) t/s"}}

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from farm.spec.evidence import Step, StepResult
-from farm.spec.task import PlannedPrompt
+from farm.model.evidence import Step, StepResult
+from farm.model.prompts import PlannedPrompt
 from tests.engines.llama_cpp_samples import ENGINE, WORKSPACE, benchmark, correctness
 
 FRANCE = PlannedPrompt(text="What is the capital of France?", max_tokens=12)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farm.spec.observation import Divergence, Placement
-from farm.spec.task import PlannedPrompt
+from farm.model.observation import Divergence, Placement
+from farm.model.prompts import PlannedPrompt
 from tests.engines.llama_cpp_samples import (
     CANN_LOAD,
     ENGINE,

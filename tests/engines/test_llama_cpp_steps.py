@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
-from farm.spec.task import PlannedPrompt
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
+from farm.model.prompts import PlannedPrompt
 from tests.engines.llama_cpp_samples import ENGINE, WORKSPACE, benchmark, correctness, result
 
 OLD_HELP = "  -m, --model <file>\n  -o <csv|json|md>\n  -t <n>\n  -ngl <n>\n  -sm <mode>\n  -mg <i>\n"

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from farm.engines.mnn import Mnn
-from farm.spec.evidence import StepResult
+from farm.model.evidence import StepResult
 from tests.standins.running import correctness, imported, workspace
 
 MNN = Mnn()

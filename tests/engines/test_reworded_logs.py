@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from farm.spec.evidence import Evidence
-from farm.spec.task import PlannedPrompt
+from farm.model.evidence import Evidence
+from farm.model.prompts import PlannedPrompt
 from tests.checks.judging import judged, judged_log
 from tests.engines.llama_cpp_samples import WORKSPACE, benchmark, correctness
 from tests.engines.test_llama_cpp_live import attempt

@@ -1,6 +1,6 @@
 import pytest
 
-from farm.spec.names import quantization_of, split_model_name
+from farm.model.names import quantization_of, split_model_name
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.importing import ImportedBlock, Unread, read_log, reading, stretches
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from tests.engines.llama_cpp_samples import (
     CANN_LOAD,
     HEADER,

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from farm.cli.app import build_app
 from farm.cli.inventory import asking
-from farm.spec.errors import FarmError
+from farm.model.errors import FarmError
 from tests.jobs import Workbench
 from tests.lab import Lab
 

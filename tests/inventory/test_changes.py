@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from farm.spec.inventory import load_inventory
+from farm.config.inventory import load_inventory
 from farm.store import devices, workers
 
 TWO = "devices:\n  a: {transport: adb, serial: A}\n  b: {transport: adb, serial: B}\n"

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.inventory import load_inventory
+from farm.config.inventory import load_inventory
+from farm.model.device import Device, DeviceFacts
 from workers.discovery import Found, suggest_name
 
 

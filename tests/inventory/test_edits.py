@@ -8,10 +8,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farm.spec.device import Device
-from farm.spec.errors import UserError
-from farm.spec.inventory import load_inventory
-from farm.spec.inventory_edits import InventoryFile, editing
+from farm.config.inventory import load_inventory
+from farm.config.inventory_edits import InventoryFile, editing
+from farm.model.device import Device
+from farm.model.errors import UserError
 
 PHONE = Device(transport="adb", serial="0123456")
 NEW = 'new: {transport: adb, serial: "0123456"}'

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
 from farm.planning.preview import preview_steps
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
 
 
 def dry_run(workbench, *, engine=None, model="model.gguf", **benchmark):

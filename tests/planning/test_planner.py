@@ -7,11 +7,11 @@ import pytest
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
+from farm.config.document import Document
+from farm.model.device import Device, DeviceFacts
+from farm.model.errors import UserError
 from farm.planning.job_file import read_job
 from farm.planning.planner import Request, plan_job
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.document import Document
-from farm.spec.errors import UserError
 from farm.store.devices import DeviceRecord
 
 ENGINE = "engine: {kind: llama.cpp, from: 'device:/bin'}\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from farm.spec.device import DeviceFacts
+from farm.model.device import DeviceFacts
 from workers.platforms.android.dumpsys import ThermalService, parse_battery, parse_thermal_service
 from workers.platforms.android.properties import parse_properties, phone_facts, soc_of
 from workers.platforms.battery import Battery

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from farm.spec.device import Device
-from farm.spec.heat import Reading
-from farm.spec.observation import Placement
+from farm.model.device import Device
+from farm.model.heat import Reading
+from farm.model.observation import Placement
 from tests.checks.judging import judged_speeds
 from tests.jobs import codes
 from tests.lab.npu_smi import PROCESS_MB

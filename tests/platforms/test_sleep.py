@@ -1,6 +1,6 @@
 import pytest
 
-from farm.spec.heat import GateRecord, Reading
+from farm.model.heat import GateRecord, Reading
 from tests.checks import judging
 from tests.jobs import codes
 

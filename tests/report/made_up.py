@@ -5,12 +5,12 @@ import itertools
 from typer.testing import CliRunner
 
 from farm.cli.app import build_app
-from farm.spec.device import DeviceFacts
-from farm.spec.evidence import Evidence
-from farm.spec.plan import Pool
-from farm.spec.result import Result
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Finding, Judgement, Metric, Verdict
+from farm.model.device import DeviceFacts
+from farm.model.evidence import Evidence
+from farm.model.plan import Pool
+from farm.model.result import Result
+from farm.model.task import TaskSpec
+from farm.model.verdict import Finding, Judgement, Metric, Verdict
 from farm.store import imports, runs
 
 _numbers = itertools.count(1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from tests.report.made_up import farm_says, finding, result, speed, store_run
 
 ROOT = Path(__file__).parents[2]

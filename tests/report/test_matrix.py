@@ -1,9 +1,9 @@
 import pytest
 
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
 from farm.report.matrix import build_matrix
 from farm.report.matrix.models import read_aliases
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
 from tests.report.made_up import finding, result
 
 

@@ -3,13 +3,13 @@
 import pytest
 
 from farm.checks.judge import ruling
+from farm.model.artifact import Artifact, Inputs
+from farm.model.device import Device, DeviceFacts
+from farm.model.evidence import Evidence
+from farm.model.plan import Plan, PlannedTask, Pool
+from farm.model.task import TaskSpec
+from farm.model.verdict import Finding, Judgement
 from farm.scheduler.scheduler import Scheduler
-from farm.spec.artifact import Artifact, Inputs
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.evidence import Evidence
-from farm.spec.plan import Plan, PlannedTask, Pool
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import Finding, Judgement
 from farm.store import attempts, devices, results, runs, workers
 from farm.store.database import Database
 from farm.store.migrations import upgrade

@@ -2,9 +2,9 @@
 
 import sqlalchemy as sa
 
+from farm.model.plan import PlannedTask
+from farm.model.task import Pairing
 from farm.scheduler import settling
-from farm.spec.plan import PlannedTask
-from farm.spec.task import Pairing
 from farm.store import tables
 from tests.scheduler.stage import spec
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 
+from farm.model.device import Device, DeviceFacts
+from farm.model.plan import Plan, PlannedTask, Pool
 from farm.report.queue import waiting_tasks
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.plan import Plan, PlannedTask, Pool
 from farm.store import devices, migrations, runs, workers
 from farm.store.database import Database
 from tests.scheduler.stage import spec

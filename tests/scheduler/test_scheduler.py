@@ -1,6 +1,6 @@
+from farm.model.plan import PlannedTask
+from farm.model.task import ThermalPolicy
 from farm.report.queue import waiting_tasks
-from farm.spec.plan import PlannedTask
-from farm.spec.task import ThermalPolicy
 from farm.store import attempts, devices, runs, workers
 from tests.scheduler.stage import LEASE, judged, spec
 

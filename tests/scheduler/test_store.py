@@ -4,10 +4,10 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from farm.spec.device import Device
-from farm.spec.errors import ServiceError, UserError
-from farm.spec.evidence import Evidence, Step, StepResult
-from farm.spec.verdict import Finding, Judgement
+from farm.model.device import Device
+from farm.model.errors import ServiceError, UserError
+from farm.model.evidence import Evidence, Step, StepResult
+from farm.model.verdict import Finding, Judgement
 from farm.store import attempts, devices, results, runs, tables, upkeep
 from farm.store.database import open_database
 from tests.scheduler.stage import Stage, spec

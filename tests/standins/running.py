@@ -6,9 +6,10 @@ import tempfile
 from pathlib import Path
 
 from farm.engines.protocol import Workspace
-from farm.spec.device import DeviceFacts
-from farm.spec.evidence import IMPORTED, Step, StepResult
-from farm.spec.task import CorrectnessPlan, PlannedPrompt, TaskSpec
+from farm.model.device import DeviceFacts
+from farm.model.evidence import IMPORTED, Step, StepResult
+from farm.model.prompts import CorrectnessPlan, PlannedPrompt
+from farm.model.task import TaskSpec
 
 
 def workspace(build="/farm/build", model="/farm/model", soc="SM8750"):

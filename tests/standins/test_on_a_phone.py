@@ -5,7 +5,7 @@ from functools import partial
 
 from farm.engines.mllm import Mllm
 from farm.engines.mnn import Mnn
-from farm.spec.evidence import StepResult
+from farm.model.evidence import StepResult
 from tests import standins
 from tests.standins.running import benchmark, correctness, run_task, workspace
 

@@ -5,7 +5,7 @@ import threading
 import adbutils
 import pytest
 
-from farm.spec.errors import DeviceError, UserError
+from farm.model.errors import DeviceError, UserError
 from workers.transports.adb import AdbTransport
 from workers.transports.adb_server import AdbServer, adb_version, attached_phones
 

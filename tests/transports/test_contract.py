@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from farm.spec.errors import DeviceError, UserError
+from farm.model.errors import DeviceError, UserError
 from tests.transports.targets import AWKWARD, eventually, remote
 from workers.transports.copying import CopyStoppedError
 from workers.transports.protocol import ConnectionLostError, never

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from farm.spec.errors import DeviceError
+from farm.model.errors import DeviceError
 from tests.transports.targets import eventually, remote
 from workers.transports.copy_watch import watch_copy
 from workers.transports.protocol import ConnectionLostError, never

@@ -6,8 +6,8 @@ from contextlib import closing
 import paramiko
 import pytest
 
-from farm.spec.device import Device
-from farm.spec.errors import DeviceError, UserError
+from farm.model.device import Device
+from farm.model.errors import DeviceError, UserError
 from tests.transports.targets import eventually
 from workers.transports.registry import connect
 

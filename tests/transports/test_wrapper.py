@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farm.spec.errors import DeviceError
+from farm.model.errors import DeviceError
 from tests.transports.targets import eventually
 from workers.transports import wrapper
 from workers.transports.local import LocalTransport

@@ -9,16 +9,16 @@ import time
 
 from farm.checks.clocks import held_clocks
 from farm.checks.judge import VERSION, amended
+from farm.config.settings import load_settings
+from farm.model.artifact import Inputs
+from farm.model.device import Device, DeviceFacts
+from farm.model.evidence import Evidence, Step, StepResult
+from farm.model.heat import Clock, GateRecord, HeatRecord, Reading
+from farm.model.plan import Plan, PlannedTask, Pool
+from farm.model.task import Pairing, TaskSpec
+from farm.model.verdict import Finding, Judgement, Metric, Verdict
 from farm.report.history.news import new_alerts
 from farm.scheduler.scheduler import Scheduler
-from farm.settings import load_settings
-from farm.spec.artifact import Inputs
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.evidence import Evidence, Step, StepResult
-from farm.spec.heat import Clock, GateRecord, HeatRecord, Reading
-from farm.spec.plan import Plan, PlannedTask, Pool
-from farm.spec.task import Pairing, TaskSpec
-from farm.spec.verdict import Finding, Judgement, Metric, Verdict
 from farm.store import alerts, attempts, devices, runs, tasks, workers
 from farm.store.database import Database, open_database
 

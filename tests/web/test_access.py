@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from farm.web.server import listen
 from tests.web.serving import client_of
 

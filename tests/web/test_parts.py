@@ -4,10 +4,10 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
+from farm.model.evidence import Evidence, Step, StepResult
+from farm.model.heat import Clock, GateRecord, HeatRecord, Reading
+from farm.model.verdict import Judgement, Verdict
 from farm.report.logs import step_logs
-from farm.spec.evidence import Evidence, Step, StepResult
-from farm.spec.heat import Clock, GateRecord, HeatRecord, Reading
-from farm.spec.verdict import Judgement, Verdict
 from farm.web.chart import Axes, Scale
 from farm.web.heat_charts import heat_charts, held_stretches
 from farm.web.reuse import Reuse

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from typer.testing import CliRunner
 
 from farm.cli.app import build_app
-from farm.spec.errors import ServiceError
+from farm.model.errors import ServiceError
 from farm.store.tables import evidence
 from farm.web.app import create_app
 from farm.web.report import html_report

@@ -9,8 +9,8 @@ from functools import cache
 import structlog
 
 from farm.artifacts.cache import Cache
-from farm.settings import Settings
-from farm.spec.errors import FarmError
+from farm.config.settings import Settings
+from farm.model.errors import FarmError
 from farm.store import devices, workers
 from farm.store.database import Database
 from farm.store.devices import DeviceRecord

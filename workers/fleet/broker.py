@@ -9,7 +9,7 @@ from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from farm.spec.errors import ServiceError, UserError
+from farm.model.errors import ServiceError, UserError
 from farm.store.leases import Lease
 
 RUN_ATTEMPT = "farm.run_attempt"

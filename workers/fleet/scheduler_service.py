@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import structlog
 
+from farm.config.settings import Settings
+from farm.model.errors import ServiceError
+from farm.model.plan import Plan
 from farm.report.alerts import report_finished_runs
 from farm.scheduler.firing import Firings
 from farm.scheduler.scheduler import Scheduler
-from farm.settings import Settings
-from farm.spec.errors import ServiceError
-from farm.spec.plan import Plan
 from farm.store import runs, workers
 from farm.store.database import Database
 from farm.store.leases import Lease

@@ -3,7 +3,7 @@
 import signal
 import threading
 
-from farm.spec.errors import ServiceError, UserError
+from farm.model.errors import ServiceError, UserError
 from farm.store.database import Database, open_database
 from workers.outage import Outage
 

@@ -7,9 +7,9 @@ import time
 import structlog
 from celery import Celery
 
+from farm.config.settings import Settings
+from farm.model.errors import ServiceError, UserError
 from farm.scheduler import recovery
-from farm.settings import Settings
-from farm.spec.errors import ServiceError, UserError
 from farm.store import devices, workers
 from farm.store.database import Database
 from workers.fleet.adoption import Adoption

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from farm.spec.heat import Clock
+from farm.model.heat import Clock
 from workers.platforms.probe import integer, within
 
 CPU = "/sys/devices/system/cpu"

@@ -2,8 +2,8 @@
 
 import shlex
 
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.errors import UserError
+from farm.model.device import Device, DeviceFacts
+from farm.model.errors import UserError
 from workers.platforms.clocks import core_list
 from workers.platforms.probe import Sections, first_match, integer
 

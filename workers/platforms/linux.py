@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.heat import Reading, RestLimits
+from farm.model.device import Device, DeviceFacts
+from farm.model.heat import Reading, RestLimits
 from workers.platforms.battery import find_battery, kernel_battery, parse_pmset
 from workers.platforms.clocks import find_clusters
 from workers.platforms.identity import computer_commands, computer_facts

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from farm.spec.errors import DeviceError
+from farm.model.errors import DeviceError
 from workers.transports.protocol import Transport
 
 Sections = Mapping[str, str]

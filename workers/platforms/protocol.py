@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.heat import Reading, RestLimits
+from farm.model.device import Device, DeviceFacts
+from farm.model.heat import Reading, RestLimits
 from workers.transports.protocol import Transport
 
 

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import entry_points
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from workers.platforms.protocol import Platform
 
 

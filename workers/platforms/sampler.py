@@ -8,7 +8,7 @@ from contextvars import copy_context
 
 import structlog
 
-from farm.spec.heat import Reading
+from farm.model.heat import Reading
 from workers.platforms import memory
 from workers.platforms.probe import HEADING, QUIET, Sections, script_of, section, split_sections
 from workers.transports.protocol import Transport

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from farm.spec.heat import Clock
+from farm.model.heat import Clock
 from workers.platforms.battery import SUPPLIES
 from workers.platforms.clocks import CPU, GPU_GLOBS, ONLINE, Cluster, Gpu
 from workers.platforms.zones import Zone, hottest

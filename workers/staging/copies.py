@@ -10,8 +10,8 @@ from pathlib import Path
 from farm.artifacts.cache import Cache
 from farm.artifacts.files import safe_name
 from farm.artifacts.hashing import ChangedFileError, sha256_of
-from farm.spec.artifact import Artifact, ManifestEntry
-from farm.spec.errors import DeviceError, UserError
+from farm.model.artifact import Artifact, ManifestEntry
+from farm.model.errors import DeviceError, UserError
 from workers.staging import shell as scripts
 from workers.staging.shell import Shell
 from workers.staging.staged import Staged

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from farm.artifacts.files import format_size
-from farm.spec.errors import DeviceBusyError, DeviceError, UserError
+from farm.model.errors import DeviceBusyError, DeviceError, UserError
 from workers.slot_lock import EMPTY_IDLE_WORK
 from workers.staging.shell import Shell
 

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from farm.artifacts import selection
 from farm.artifacts.files import safe_name
-from farm.spec.artifact import Artifact
-from farm.spec.errors import DeviceError, UserError
-from farm.spec.names import non_model_kind
+from farm.model.artifact import Artifact
+from farm.model.errors import DeviceError, UserError
+from farm.model.names import non_model_kind
 from workers.staging import shell as scripts
 from workers.staging.shell import FileStatus, Shell
 from workers.staging.staged import Staged

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.spec.errors import DeviceError, UserError
+from farm.model.errors import DeviceError, UserError
 from workers.transports.protocol import Transport
 
 SAMPLE_BYTES = 64 << 10

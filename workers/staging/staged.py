@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from farm.spec.artifact import Artifact
+from farm.model.artifact import Artifact
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from filelock import Timeout
 from farm.artifacts.cache import Cache
 from farm.artifacts.files import format_size
 from farm.artifacts.integrity import with_intact_files
-from farm.spec.artifact import Artifact
-from farm.spec.errors import DeviceError
+from farm.model.artifact import Artifact
+from farm.model.errors import DeviceError
 from workers.staging.copies import Copy, Piece, deliver, find_damaged
 from workers.staging.eviction import make_room
 from workers.staging.residents import Resident

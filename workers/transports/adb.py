@@ -14,7 +14,7 @@ from pathlib import Path
 
 import adbutils
 
-from farm.spec.errors import DeviceError
+from farm.model.errors import DeviceError
 from workers.transports.adb_server import ADB_ERRORS, ADB_TIMEOUTS, AdbConnection, AdbServer
 from workers.transports.command import Channel
 from workers.transports.copy_watch import STALL_SECONDS, watch_copy

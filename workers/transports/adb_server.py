@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import adbutils
 
-from farm.spec.errors import DeviceError, FarmError, UserError
+from farm.model.errors import DeviceError, FarmError, UserError
 
 SILENCE_SECONDS = 30
 PAIRING_VERSION = 30

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from farm.spec.errors import DeviceError, FarmError
+from farm.model.errors import DeviceError, FarmError
 from workers.transports.copying import CopyStoppedError
 from workers.transports.protocol import silent
 from workers.transports.shell import ShellTransport

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from farm.artifacts.hashing import checked_chunks
-from farm.spec.errors import DeviceError, UserError
+from farm.model.errors import DeviceError, UserError
 
 
 class CopyStoppedError(DeviceError):

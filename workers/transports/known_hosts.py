@@ -9,7 +9,7 @@ from pathlib import Path
 
 import paramiko
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from workers.transports.ssh_config import Route
 
 

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from farm.spec.errors import DeviceError
+from farm.model.errors import DeviceError
 from workers.transports.copying import Source, refused
 from workers.transports.protocol import NO_HASHES, never
 from workers.transports.shell import ShellTransport

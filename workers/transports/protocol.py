@@ -10,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Protocol
 
-from farm.spec.errors import DeviceError
+from farm.model.errors import DeviceError
 
 OUTPUT_LIMIT = 4 << 20
 PATIENCE = 30.0

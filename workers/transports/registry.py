@@ -1,7 +1,7 @@
 """From an inventory entry to its transport."""
 
-from farm.settings import load_settings
-from farm.spec.device import Device
+from farm.config.settings import load_settings
+from farm.model.device import Device
 from workers.transports.protocol import Transport
 
 # However short the lease, a busy device needs time to answer.

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import paramiko
 
-from farm.spec.device import Device
-from farm.spec.errors import DeviceError
+from farm.model.device import Device
+from farm.model.errors import DeviceError
 from workers.transports.command import Channel
 from workers.transports.copy_watch import STALL_SECONDS, watch_copy
 from workers.transports.copying import Source, refused

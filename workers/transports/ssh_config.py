@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from farm.spec.device import Device
-from farm.spec.errors import UserError
+from farm.model.device import Device
+from farm.model.errors import UserError
 
 _MAX_JUMPS = 8
 

@@ -11,7 +11,7 @@ import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 from paramiko.pkey import UnknownKeyType
 
-from farm.spec.errors import DeviceError, UserError
+from farm.model.errors import DeviceError, UserError
 from workers.transports.known_hosts import KnownHost
 from workers.transports.ssh_config import Route
 

@@ -16,7 +16,7 @@ import secrets
 import shlex
 from dataclasses import dataclass, field
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 from workers.transports.process_tree import (
     ID_VARIABLE,
     KILL_FUNCTIONS,

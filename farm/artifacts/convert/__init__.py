@@ -7,7 +7,7 @@ from gguf import GGUFWriter
 from farm.artifacts.convert.llama import describe_model, plan_tensors, read_config
 from farm.artifacts.convert.tensors import UnsupportedError, read_tensors
 from farm.artifacts.convert.vocabulary import describe_vocabulary
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 
 def convert_to_gguf(folder: Path, output: Path, name: str) -> None:

@@ -10,9 +10,10 @@ from farm.checks.correctness.expectations import check_expectations
 from farm.checks.correctness.findings import note, wrong
 from farm.checks.correctness.parity import check_parity
 from farm.checks.correctness.reference import check_divergence, check_greedy
-from farm.spec.observation import Observation
-from farm.spec.task import CorrectnessPlan, TaskSpec
-from farm.spec.verdict import Finding, Judgement, Verdict
+from farm.model.observation import Observation
+from farm.model.prompts import CorrectnessPlan
+from farm.model.task import TaskSpec
+from farm.model.verdict import Finding, Judgement, Verdict
 
 
 def check_correctness(case: Case) -> Iterator[Finding]:

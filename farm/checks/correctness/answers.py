@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from farm.checks.correctness.expectations import unmet
 from farm.checks.correctness.findings import note, quoted, wrong
 from farm.checks.correctness.garbled import diagnose
-from farm.spec.observation import Answer, Observation
-from farm.spec.task import CorrectnessPlan, PlannedPrompt, TaskSpec
-from farm.spec.verdict import Finding
+from farm.model.observation import Answer, Observation
+from farm.model.prompts import CorrectnessPlan, PlannedPrompt
+from farm.model.task import TaskSpec
+from farm.model.verdict import Finding
 
 _LOOP = "repeating-output"
 

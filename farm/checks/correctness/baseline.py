@@ -7,9 +7,9 @@ from farm.checks.case import Case
 from farm.checks.correctness.answers import check_garbled
 from farm.checks.correctness.expectations import check_expectations
 from farm.checks.correctness.parity import check_parity
-from farm.spec.observation import Observation
-from farm.spec.task import CorrectnessPlan
-from farm.spec.verdict import PERPLEXITY
+from farm.model.observation import Observation
+from farm.model.prompts import CorrectnessPlan
+from farm.model.verdict import PERPLEXITY
 
 
 def why_no_reference(case: Case, plan: CorrectnessPlan) -> str | None:

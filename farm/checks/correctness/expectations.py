@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from farm.checks.correctness.findings import quoted, wrong
-from farm.spec.observation import Observation
-from farm.spec.patterns import matching
-from farm.spec.task import CorrectnessPlan, Prompt
-from farm.spec.verdict import Finding
+from farm.model.observation import Observation
+from farm.model.patterns import matching
+from farm.model.prompts import CorrectnessPlan, Prompt
+from farm.model.verdict import Finding
 
 _MOST_FINDINGS = 10
 

@@ -1,6 +1,6 @@
 """The two kinds of finding that the correctness checks make."""
 
-from farm.spec.verdict import Finding, Verdict
+from farm.model.verdict import Finding, Verdict
 
 
 def wrong(code: str, message: str, next_step: str | None = None, *, cause: str | None = None) -> Finding:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from farm.spec.observation import Divergence
+from farm.model.observation import Divergence
 
 UNQUANTIZED = 16
 _USUAL_BITS = 4

@@ -12,9 +12,9 @@ from farm.checks.correctness.tags import (
     split_tags,
     zeroed_tags,
 )
-from farm.spec.observation import Answer, Observation
-from farm.spec.task import CorrectnessPlan, PlannedPrompt, Token
-from farm.spec.verdict import Finding
+from farm.model.observation import Answer, Observation
+from farm.model.prompts import CorrectnessPlan, PlannedPrompt, Token
+from farm.model.verdict import Finding
 
 START_TOKEN_ADDED = "a start token is added"
 

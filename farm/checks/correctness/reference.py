@@ -8,9 +8,10 @@ from statistics import fmean
 
 from farm.checks.correctness.findings import note, quoted, wrong
 from farm.checks.correctness.limits import allowance
-from farm.spec.observation import Observation
-from farm.spec.task import CorrectnessPlan, Limits, TaskSpec
-from farm.spec.verdict import Finding
+from farm.model.observation import Observation
+from farm.model.prompts import CorrectnessPlan, Limits
+from farm.model.task import TaskSpec
+from farm.model.verdict import Finding
 
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w+")
 # Two healthy runs part ways at the first near tie, so a long answer says less than its start.

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from farm.spec.observation import Answer
-from farm.spec.task import Token
+from farm.model.observation import Answer
+from farm.model.prompts import Token
 
 TAG = re.compile(r"<[|｜]?/?[A-Za-z][\w▁]{1,40}[|｜]?>|\[/?[A-Z_]{3,20}\]")
 

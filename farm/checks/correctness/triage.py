@@ -6,8 +6,9 @@ from farm.checks.case import Case
 from farm.checks.correctness.expectations import missed_prompts, unmet
 from farm.checks.correctness.findings import note
 from farm.checks.correctness.parity import START_TOKEN_ADDED
-from farm.spec.task import BASELINE_MODEL, CorrectnessPlan
-from farm.spec.verdict import Finding
+from farm.model.prompts import CorrectnessPlan
+from farm.model.task import BASELINE_MODEL
+from farm.model.verdict import Finding
 
 PROMPT_CODES = frozenset({"unknown-tag", "token-mismatch", "vocabulary-mismatch"})
 LOGIT_CODES = frozenset({"reference-divergence", "nan-logits"})

@@ -6,7 +6,7 @@ import typer
 
 from farm.cli.inventory import options as shared
 from farm.cli.options import AsJson, Inventory, assignments, listed, open_farm
-from farm.spec.errors import DeviceError, UserError
+from farm.model.errors import DeviceError, UserError
 
 
 def discover(

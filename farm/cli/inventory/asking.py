@@ -4,9 +4,9 @@ import sys
 from collections.abc import Collection
 
 from farm.cli.output import tell
+from farm.model.device import Device
+from farm.model.errors import UserError
 from farm.report.table import printable
-from farm.spec.device import Device
-from farm.spec.errors import UserError
 
 
 def at_a_terminal() -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from farm.api import Farm
 from farm.cli.examining import Diagnosis
 from farm.cli.inventory.lookup import probe, records, states
+from farm.config.inventory import load_inventory
 from farm.inventory.syncing import differences
 from farm.report.devices import DeviceState
 from farm.report.wording import counted
-from farm.spec.inventory import load_inventory
 
 
 def check_devices(farm: Farm, names: Sequence[str]) -> list[Diagnosis]:

@@ -7,13 +7,13 @@ from typing import Any, Literal
 from farm.api import Farm
 from farm.cli.inventory.editing import places
 from farm.cli.output import print_json, print_table, tell
+from farm.config.inventory import same_target
 from farm.inventory.changes import Change, changing
+from farm.model.device import Device, DeviceFacts
+from farm.model.result import SCHEMA
 from farm.report.devices import address
 from farm.report.table import Cell, Table, Toned
 from farm.report.wording import counted
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.inventory import same_target
-from farm.spec.result import SCHEMA
 from workers.discovery import Found, suggest_name
 
 _TONES = {"new": "running", "added": "ok", "known": "", "unusable": "failed"}

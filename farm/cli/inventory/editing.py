@@ -6,7 +6,7 @@ import typer
 
 from farm.cli.inventory.options import DeviceName
 from farm.cli.options import Inventory, listed, open_farm
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 if TYPE_CHECKING:
     from farm.api import Farm
@@ -62,9 +62,9 @@ def sync(
     """Make the fleet's devices those of the file. Asks before it removes any."""
     from farm.cli.inventory.asking import agrees
     from farm.cli.output import say, tell
+    from farm.config.inventory import load_inventory
     from farm.inventory import syncing
     from farm.report.wording import counted
-    from farm.spec.inventory import load_inventory
 
     farm = open_farm(inventory)
     entries = load_inventory(farm.settings.inventory)

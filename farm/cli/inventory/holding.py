@@ -7,7 +7,7 @@ import typer
 
 from farm.cli.inventory.options import DeviceName
 from farm.cli.options import Inventory, open_farm
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 if TYPE_CHECKING:
     from farm.api import Farm

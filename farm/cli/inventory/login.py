@@ -10,9 +10,9 @@ from contextlib import closing
 from farm.api import Farm
 from farm.cli.inventory.lookup import records, states
 from farm.cli.output import tell
+from farm.config.settings import Settings
 from farm.inventory.holds import this_user
-from farm.settings import Settings
-from farm.spec.errors import DeviceError, UserError
+from farm.model.errors import DeviceError, UserError
 from farm.store.devices import DeviceRecord
 from workers.transports.registry import connect
 

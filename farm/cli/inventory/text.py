@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from farm.cli.output import paint, print_table, say
+from farm.config.yaml_edits import written
+from farm.model.device import Device
 from farm.report import wording
 from farm.report.devices import DeviceState
 from farm.report.table import Cell, Table, Toned, printable
-from farm.spec.device import Device
-from farm.spec.yaml_edits import written
 
 if TYPE_CHECKING:
     from farm.cli.examining import Diagnosis

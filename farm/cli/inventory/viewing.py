@@ -12,8 +12,8 @@ def list_(inventory: Inventory = None, as_json: AsJson = False) -> None:
     """List devices with their state, temperature, battery and task."""
     from farm.cli.inventory.lookup import fresh_states, records
     from farm.cli.output import print_json, print_table, tell
+    from farm.model.result import SCHEMA
     from farm.report.devices import devices_table
-    from farm.spec.result import SCHEMA
 
     farm = open_farm(inventory)
     found = fresh_states(farm, records(farm))
@@ -30,7 +30,7 @@ def show(device: DeviceName, inventory: Inventory = None, as_json: AsJson = Fals
     from farm.cli.inventory.lookup import fresh_states, records
     from farm.cli.inventory.text import print_device
     from farm.cli.output import print_json
-    from farm.spec.result import SCHEMA
+    from farm.model.result import SCHEMA
 
     farm = open_farm(inventory)
     chosen = records(farm, [device])

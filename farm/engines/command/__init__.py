@@ -13,11 +13,11 @@ from farm.engines.command.settings import CommandSettings
 from farm.engines.command.template import fill, placeholders
 from farm.engines.protocol import Workspace
 from farm.engines.questions import questions
-from farm.spec.errors import UserError
-from farm.spec.evidence import Step, StepResult
-from farm.spec.observation import Block, Observation
-from farm.spec.task import Kind, TaskSpec
-from farm.spec.values import Frozen, Param, Word
+from farm.model.errors import UserError
+from farm.model.evidence import Step, StepResult
+from farm.model.observation import Block, Observation
+from farm.model.task import Kind, TaskSpec
+from farm.model.values import Frozen, Param, Word
 
 _PROMPT_FILE = "prompt.txt"
 _GIVEN = {

@@ -10,10 +10,11 @@ from farm.engines.command.settings import CommandSettings
 from farm.engines.output import decode, strip_ansi
 from farm.engines.questions import questions
 from farm.engines.repeats import summarise
-from farm.spec.evidence import StepResult
-from farm.spec.observation import Answer, Observation, Placement
-from farm.spec.patterns import find_all, matching
-from farm.spec.task import TaskSpec, Token
+from farm.model.evidence import StepResult
+from farm.model.observation import Answer, Observation, Placement
+from farm.model.patterns import find_all, matching
+from farm.model.prompts import Token
+from farm.model.task import TaskSpec
 
 _PHASES = {"prefill_tps": "prompt_tokens", "decode_tps": "decode_tokens"}
 

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from farm.spec.metric import BUILT_IN
-from farm.spec.task import Pattern
-from farm.spec.values import AnyCase, Frozen, Name
-from farm.spec.verdict import Better
+from farm.model.metric import BUILT_IN
+from farm.model.values import AnyCase, Frozen, Name, Pattern
+from farm.model.verdict import Better
 
 _JSON_PATH = re.compile(r"(?:[^.\[\]]+|\[(?:-?\d+|\*)\])(?:\.[^.\[\]]+|\[(?:-?\d+|\*)\])*")
 

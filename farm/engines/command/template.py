@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from farm.spec.errors import UserError
-from farm.spec.values import Param
+from farm.model.errors import UserError
+from farm.model.values import Param
 
 # {{name}} is a literal {name}. ${name} and any other braces are not ours.
 _PLACEHOLDER = re.compile(r"\{(?P<literal>\{[A-Za-z_]\w*\})\}|(?<!\$)\{(?P<name>[A-Za-z_]\w*)\}")

@@ -6,10 +6,10 @@ from typing import Any
 from farm.engines.llama_cpp import blocks, build, observing, options, planning, stages
 from farm.engines.llama_cpp.arguments import checked_arguments
 from farm.engines.protocol import NoSettings, Workspace
-from farm.spec.evidence import Step, StepResult
-from farm.spec.observation import Block, Observation
-from farm.spec.task import Kind, TaskSpec
-from farm.spec.values import Frozen
+from farm.model.evidence import Step, StepResult
+from farm.model.observation import Block, Observation
+from farm.model.task import Kind, TaskSpec
+from farm.model.values import Frozen
 
 
 class LlamaCpp:

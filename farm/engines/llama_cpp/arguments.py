@@ -6,8 +6,8 @@ from farm.engines.arguments import ArgumentError, flags_in, refuse_overrides, re
 from farm.engines.llama_cpp.build import RPC, uses_bench
 from farm.engines.llama_cpp.devices import devices_meant
 from farm.engines.output import whole_number
-from farm.spec.task import TaskSpec
-from farm.spec.values import Param
+from farm.model.task import TaskSpec
+from farm.model.values import Param
 
 _SPELLINGS = {
     "threads": ("-t", "--threads"),

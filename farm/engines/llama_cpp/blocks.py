@@ -9,7 +9,7 @@ from farm.engines.llama_cpp.runs import Run, describes_the_load, split_runs
 from farm.engines.llama_cpp.stages import Stage, stage_of
 from farm.engines.llama_cpp.timings import read_perplexity, read_timings
 from farm.engines.output import table_cells
-from farm.spec.observation import NO_OUTCOME, Block
+from farm.model.observation import NO_OUTCOME, Block
 
 _PER_TEST = frozenset(
     {

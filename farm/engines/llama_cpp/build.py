@@ -9,8 +9,8 @@ from farm.engines.hexagon import dsp_environment
 from farm.engines.llama_cpp.devices import is_host
 from farm.engines.output import decode
 from farm.engines.protocol import LOGITS, Workspace
-from farm.spec.evidence import Step, StepResult
-from farm.spec.task import TaskSpec
+from farm.model.evidence import Step, StepResult
+from farm.model.task import TaskSpec
 
 BENCH = "llama-bench"
 COMPLETION = "llama-completion"

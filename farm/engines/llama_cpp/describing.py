@@ -12,8 +12,8 @@ from farm.engines.llama_cpp.rows import Row
 from farm.engines.llama_cpp.stages import COMMAND, SCORING
 from farm.engines.llama_cpp.timings import measured, read_timings
 from farm.engines.output import whole_number
-from farm.spec.names import quantization_of, split_model_name
-from farm.spec.values import Param
+from farm.model.names import quantization_of, split_model_name
+from farm.model.values import Param
 
 _COMMAND = re.compile(rf"{COMMAND}(?:.*\\\n)*.*")
 _MODEL_FILE = re.compile(

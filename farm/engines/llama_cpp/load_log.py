@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from farm.engines.llama_cpp.devices import is_host
-from farm.spec.names import names_experts
-from farm.spec.observation import Placement
+from farm.model.names import names_experts
+from farm.model.observation import Placement
 
 _LOAD_BEGINS = re.compile(r"llama_model_loader: loaded meta data")
 _BEFORE_BUFFERS = re.compile(r"llama_model_loader: |print_info: |llm_load_print_meta: |load_tensors: [lgo]")

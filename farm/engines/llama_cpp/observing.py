@@ -16,10 +16,10 @@ from farm.engines.llama_cpp.timings import measured, read_perplexity, read_timin
 from farm.engines.llama_cpp.transcript import logged_answers
 from farm.engines.output import decode
 from farm.engines.repeats import summarise
-from farm.spec.evidence import IMPORTED, StepResult
-from farm.spec.observation import Measurement, Observation, Placement
-from farm.spec.task import TaskSpec
-from farm.spec.verdict import PERPLEXITY
+from farm.model.evidence import IMPORTED, StepResult
+from farm.model.observation import Measurement, Observation, Placement
+from farm.model.task import TaskSpec
+from farm.model.verdict import PERPLEXITY
 
 _PHASES = {"prefill_tps": "prompt_tokens", "decode_tps": "decode_tokens"}
 _NAME_FIELDS = ("model_type", "model_filename")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from farm.engines.llama_cpp.build import BENCH, Build, Program
 from farm.engines.llama_cpp.devices import devices_meant, family_of
 from farm.engines.llama_cpp.options import require
-from farm.spec.errors import UserError
-from farm.spec.task import TaskSpec
+from farm.model.errors import UserError
+from farm.model.task import TaskSpec
 
 _ALL_LAYERS = 999
 _HIDING = {

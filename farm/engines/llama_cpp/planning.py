@@ -7,9 +7,10 @@ from farm.engines.llama_cpp.build import BENCH, PERPLEXITY, Build, Program, envi
 from farm.engines.llama_cpp.offload import offload
 from farm.engines.llama_cpp.options import require, tuning_flags
 from farm.engines.protocol import LOGITS, PASSAGE, Workspace
-from farm.spec.errors import UserError
-from farm.spec.evidence import Step
-from farm.spec.task import PlannedPrompt, TaskSpec
+from farm.model.errors import UserError
+from farm.model.evidence import Step
+from farm.model.prompts import PlannedPrompt
+from farm.model.task import TaskSpec
 
 DIVERGENCE = "divergence"
 PROMPT_FILE = "prompt.txt"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from farm.engines.llama_cpp import batched
 from farm.engines.output import NUMBER, mean_and_stdev, number, table_cells, whole_number
-from farm.spec.observation import Measurement
+from farm.model.observation import Measurement
 
 TEST = r"(?:pp ?([0-9]{1,9}))?\+?(?:tg ?([0-9]{1,9}))?(?: @ d([0-9]{1,9}))?"
 

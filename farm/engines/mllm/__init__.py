@@ -7,10 +7,10 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from farm.engines.mllm import answers, blocks, planning, speeds
 from farm.engines.protocol import Workspace
-from farm.spec.evidence import Step, StepResult
-from farm.spec.observation import Block, Observation
-from farm.spec.task import Kind, TaskSpec
-from farm.spec.values import AnyCase, Frozen
+from farm.model.evidence import Step, StepResult
+from farm.model.observation import Block, Observation
+from farm.model.task import Kind, TaskSpec
+from farm.model.values import AnyCase, Frozen
 
 # No `threads`: the CPU benchmark parses that flag and never uses it.
 _SHARED = {

@@ -7,9 +7,10 @@ from farm.engines.mllm.planning import objection
 from farm.engines.mllm.speeds import placement
 from farm.engines.output import strip_ansi
 from farm.engines.questions import questions
-from farm.spec.evidence import StepResult
-from farm.spec.observation import Answer, Observation
-from farm.spec.task import TaskSpec, Token
+from farm.model.evidence import StepResult
+from farm.model.observation import Answer, Observation
+from farm.model.prompts import Token
+from farm.model.task import TaskSpec
 
 INVITATION = "Prompt text (or 'exit/quit'): "
 LOG_LINE = re.compile(

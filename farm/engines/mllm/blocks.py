@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from farm.engines.mllm import version_1
 from farm.engines.mllm.answers import INVITATION
 from farm.engines.mllm.speeds import read_summary
-from farm.spec.names import split_model_name
-from farm.spec.observation import Block
-from farm.spec.values import Param
+from farm.model.names import split_model_name
+from farm.model.observation import Block
+from farm.model.values import Param
 
 Line = tuple[int, str]
 

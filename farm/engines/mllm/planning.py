@@ -9,10 +9,10 @@ from farm.engines.hexagon import build_folders, dsp_environment
 from farm.engines.output import decode
 from farm.engines.protocol import Workspace
 from farm.engines.questions import questions, refuse_unaskable
-from farm.spec.errors import UserError
-from farm.spec.evidence import Step, StepResult
-from farm.spec.task import TaskSpec
-from farm.spec.values import Frozen, Name
+from farm.model.errors import UserError
+from farm.model.evidence import Step, StepResult
+from farm.model.task import TaskSpec
+from farm.model.values import Frozen, Name
 
 CPU_BENCHMARK = "mllm-llm-benchmark"
 REPEATS = 3

@@ -8,9 +8,9 @@ from farm.engines.mllm import version_1
 from farm.engines.mllm.planning import REPEATS, uses_cpu
 from farm.engines.output import NUMBER, decode
 from farm.engines.repeats import summarise
-from farm.spec.evidence import IMPORTED, StepResult
-from farm.spec.observation import Measurement, Observation, Placement
-from farm.spec.task import TaskSpec
+from farm.model.evidence import IMPORTED, StepResult
+from farm.model.observation import Measurement, Observation, Placement
+from farm.model.task import TaskSpec
 
 # A speed of zero is left out. The Ascend runner adds two rows, and says `steps`.
 _SUMMARY = re.compile(

@@ -3,7 +3,7 @@
 import re
 
 from farm.engines.output import NUMBER
-from farm.spec.observation import Answer, Measurement, Observation, Placement
+from farm.model.observation import Answer, Measurement, Observation, Placement
 
 OWN_LINE = r"(?:Prefilling|Decoding) speed: \S+ tokens/s|^ *Load time: \S+ s\b|Inference latency: \S+ s/token"
 LAST_FIGURE = r"Decoding speed: |Inference latency: "

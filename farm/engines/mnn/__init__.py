@@ -9,11 +9,11 @@ from farm.engines.hexagon import dsp_environment
 from farm.engines.mnn import bench, blocks, demo, options
 from farm.engines.mnn.model import OWN_CONFIG, chat_setup, read_model, survey_model
 from farm.engines.protocol import ChatSetup, Workspace
-from farm.spec.errors import UserError
-from farm.spec.evidence import IMPORTED, Step, StepResult
-from farm.spec.observation import Block, Observation
-from farm.spec.task import Kind, TaskSpec
-from farm.spec.values import Frozen
+from farm.model.errors import UserError
+from farm.model.evidence import IMPORTED, Step, StepResult
+from farm.model.observation import Block, Observation
+from farm.model.task import Kind, TaskSpec
+from farm.model.values import Frozen
 
 _DEMO_OUTPUT = re.compile(
     rb"(?:config|model) path is |(?:prompt|decode) tokens num *= |(?:prefill|decode) speed *= "

@@ -9,9 +9,9 @@ from farm.engines.mnn.demo import STATISTIC, read_statistics
 from farm.engines.mnn.messages import DEPRECATED, FALLBACK, LOG_LINE, START
 from farm.engines.mnn.qnn import QNN, QNN_CONFIG
 from farm.engines.mnn.table import Row, is_header, is_row, read_row, rejoined
-from farm.spec.names import quantization_of
-from farm.spec.observation import NO_OUTCOME, Block
-from farm.spec.values import Param
+from farm.model.names import quantization_of
+from farm.model.observation import NO_OUTCOME, Block
+from farm.model.values import Param
 
 Line = tuple[int, str]
 

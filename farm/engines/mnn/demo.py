@@ -14,10 +14,10 @@ from farm.engines.output import NUMBER, decode, is_crash
 from farm.engines.protocol import Workspace
 from farm.engines.questions import questions, refuse_unaskable
 from farm.engines.repeats import summarise
-from farm.spec.errors import UserError
-from farm.spec.evidence import IMPORTED, Step, StepResult
-from farm.spec.observation import Answer, Observation, Placement
-from farm.spec.task import TaskSpec
+from farm.model.errors import UserError
+from farm.model.evidence import IMPORTED, Step, StepResult
+from farm.model.observation import Answer, Observation, Placement
+from farm.model.task import TaskSpec
 
 STATISTIC = re.compile(r"(?:prompt|decode) tokens num *= \d|(?:prefill|decode) speed *= \S+ tok/s")
 

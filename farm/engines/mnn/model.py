@@ -10,9 +10,9 @@ from pydantic import JsonValue, TypeAdapter, ValidationError
 from farm.engines.mnn.qnn import QNN, QNN_CONFIG, is_compiled_for_qnn, names_qnn, survey_build, takes_qnn
 from farm.engines.output import decode, whole_number
 from farm.engines.protocol import ChatSetup, Workspace
-from farm.spec.errors import UserError
-from farm.spec.evidence import Step, StepResult
-from farm.spec.task import TaskSpec
+from farm.model.errors import UserError
+from farm.model.evidence import Step, StepResult
+from farm.model.task import TaskSpec
 
 OWN_CONFIG = "farm-config.json"
 

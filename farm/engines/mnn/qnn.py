@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from farm.engines.hexagon import build_folders
 from farm.engines.protocol import Workspace
-from farm.spec.evidence import Step, StepResult
-from farm.spec.task import TaskSpec
+from farm.model.evidence import Step, StepResult
+from farm.model.task import TaskSpec
 
 QNN = "qnn"
 QNN_CONFIG = "config_qnn.json"

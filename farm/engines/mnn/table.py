@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from farm.engines.output import NUMBER, whole_number
-from farm.spec.values import Param
+from farm.model.values import Param
 
 _LONGEST_ROW = 1000
 _SEPARATOR = re.compile(r"(?:\||<br */?>|\s)+")

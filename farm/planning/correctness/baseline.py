@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 
 from farm.artifacts.cache import Cache
+from farm.config.job import Reference
 from farm.engines.llama_cpp.build import PERPLEXITY
 from farm.engines.protocol import PASSAGE
+from farm.model.artifact import Artifact
+from farm.model.prompts import Limits
+from farm.model.task import BASELINE_BUILD, BASELINE_MODEL, Baseline
+from farm.model.values import Param
 from farm.planning.correctness.limits import baseline_limits, overridden
 from farm.planning.correctness.reference import PASSAGE_FILE
 from farm.planning.job_file import JobFile
 from farm.planning.offers import Kit, Offer
-from farm.spec.artifact import Artifact
-from farm.spec.job import Reference
-from farm.spec.task import BASELINE_BUILD, BASELINE_MODEL, Baseline, Limits
-from farm.spec.values import Param
 
 
 class BaselineReference:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.artifacts.integrity import reading
+from farm.config.job import Reference
 from farm.engines.llama_cpp.build import PERPLEXITY
 from farm.engines.protocol import LOGITS, Engine
+from farm.model.artifact import Artifact, ModelFacts
+from farm.model.errors import UserError
+from farm.model.prompts import CorrectnessPlan
 from farm.planning.correctness.limits import healthy_twin, measured_limits, overridden, usual_limits
 from farm.planning.correctness.model_files import ModelFiles, other_settings
 from farm.planning.correctness.reference import HostRunner
-from farm.spec.artifact import Artifact, ModelFacts
-from farm.spec.errors import UserError
-from farm.spec.job import Reference
-from farm.spec.task import CorrectnessPlan
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from farm.checks.correctness.limits import (
     bits_of,
     calibrated,
 )
+from farm.config.job import Reference
+from farm.model.artifact import Artifact, ModelFacts
+from farm.model.errors import UserError
+from farm.model.observation import Divergence
+from farm.model.prompts import Limits
 from farm.planning.correctness.reference import HostRunner
-from farm.spec.artifact import Artifact, ModelFacts
-from farm.spec.errors import UserError
-from farm.spec.job import Reference
-from farm.spec.observation import Divergence
-from farm.spec.task import Limits
 
 
 def usual_limits(quantization: str | None, reference_quantization: str | None) -> Limits:

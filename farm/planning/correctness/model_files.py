@@ -12,11 +12,11 @@ from farm.artifacts.cache import Cache
 from farm.artifacts.facts import read_metadata
 from farm.checks.correctness.tags import TAG
 from farm.engines.protocol import ChatSetup, Engine
+from farm.model.artifact import Artifact
+from farm.model.errors import UserError
+from farm.model.prompts import FileFault
 from farm.planning.correctness.template import render
 from farm.planning.correctness.tokenizer import HubTokenizer, alike
-from farm.spec.artifact import Artifact
-from farm.spec.errors import UserError
-from farm.spec.task import FileFault
 
 _SAMPLE = "Hello"
 _CONTROL = 3

@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from farm.artifacts.resolver import Resolver
+from farm.config.document import Document
+from farm.config.job import Correctness, ModelEntry, Reference
+from farm.config.yaml_tree import Place
 from farm.engines.protocol import Engine
+from farm.model.artifact import Artifact, ModelFacts
+from farm.model.errors import UserError
+from farm.model.names import quantization_of
+from farm.model.prompts import CorrectnessPlan
 from farm.planning.correctness import model_files
 from farm.planning.correctness.comparison import Port, with_reference
 from farm.planning.correctness.prompts import job_prompts, planned_prompts
 from farm.planning.correctness.reference import HostRunner
 from farm.planning.correctness.tokenizer import HubTokenizer
-from farm.spec.artifact import Artifact, ModelFacts
-from farm.spec.document import Document
-from farm.spec.errors import UserError
-from farm.spec.job import Correctness, ModelEntry, Reference
-from farm.spec.names import quantization_of
-from farm.spec.task import CorrectnessPlan
-from farm.spec.yaml_tree import Place
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from farm.spec.document import Document
-from farm.spec.errors import UserError
-from farm.spec.job import Correctness, Prompts
-from farm.spec.task import PlannedPrompt, Prompt
-from farm.spec.yaml_tree import TreeReader, compose, read_bytes
+from farm.config.document import Document
+from farm.config.job import Correctness, Prompts
+from farm.config.yaml_tree import TreeReader, compose, read_bytes
+from farm.model.errors import UserError
+from farm.model.prompts import PlannedPrompt, Prompt
 
 MAX_PROMPTS = 1000
 

@@ -11,12 +11,13 @@ from farm.artifacts.threads import host_threads
 from farm.engines.llama_cpp import LlamaCpp
 from farm.engines.llama_cpp.build import PERPLEXITY
 from farm.engines.protocol import LOGITS, PASSAGE, Workspace
-from farm.spec.artifact import Artifact
-from farm.spec.device import DeviceFacts
-from farm.spec.errors import UserError
-from farm.spec.evidence import Step, StepResult
-from farm.spec.observation import Divergence, Observation
-from farm.spec.task import CorrectnessPlan, PlannedPrompt, TaskSpec
+from farm.model.artifact import Artifact
+from farm.model.device import DeviceFacts
+from farm.model.errors import UserError
+from farm.model.evidence import Step, StepResult
+from farm.model.observation import Divergence, Observation
+from farm.model.prompts import CorrectnessPlan, PlannedPrompt
+from farm.model.task import TaskSpec
 
 PASSAGE_FILE = Path(__file__).with_name("passage.txt")
 # Raise it when a change alters what is computed, so that cached results are made again.

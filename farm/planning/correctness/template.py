@@ -16,7 +16,7 @@ from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from farm.spec.errors import UserError
+from farm.model.errors import UserError
 
 _MOST_ADDED = 100_000
 _MOST_STEPS = 200_000

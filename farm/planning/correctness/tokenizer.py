@@ -9,8 +9,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from farm.model.errors import UserError
 from farm.planning.correctness.template import render
-from farm.spec.errors import UserError
 
 # Two days that share no digit in any place, to see where a template writes the date.
 _OTHER_DAYS = (datetime(1888, 8, 8, 8, 8, 8, tzinfo=UTC), datetime(3111, 11, 21, 21, 21, 21, tzinfo=UTC))

@@ -8,7 +8,7 @@ from gguf import GGMLQuantizationType, quants
 from numpy.typing import NDArray
 
 from farm.artifacts.facts import read_tensors
-from farm.spec.task import FileFault
+from farm.model.prompts import FileFault
 
 _MOST_ROWS = 128
 _OWN_ERROR_FACTOR = 1.5

@@ -5,10 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from farm.analysis.samples import Samples, take_samples, usable, values_of
-from farm.report.cells import devices_label
-from farm.report.comparison import caveats
-from farm.report.comparison.matching import Match, match
-from farm.spec.comparison import (
+from farm.model.comparison import (
     CORRECTNESS,
     DEFAULT_MARGIN,
     NO_METRIC,
@@ -18,8 +15,11 @@ from farm.spec.comparison import (
     Row,
     Side,
 )
-from farm.spec.result import Result
-from farm.spec.verdict import Verdict
+from farm.model.result import Result
+from farm.model.verdict import Verdict
+from farm.report.cells import devices_label
+from farm.report.comparison import caveats
+from farm.report.comparison.matching import Match, match
 
 _BROKEN = (Verdict.FAILED, Verdict.WRONG)
 _GRAVEST_FIRST = (*_BROKEN, *Verdict)

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from farm.model.comparison import NO_METRIC, Row
+from farm.model.result import Result
+from farm.model.verdict import Verdict
 from farm.report import wording
 from farm.report.cells import circumstances
 from farm.report.comparison.matching import Match
 from farm.report.results import SIMULATED
-from farm.spec.comparison import NO_METRIC, Row
-from farm.spec.result import Result
-from farm.spec.verdict import Verdict
 
 _MOST_NAMED = 4
 

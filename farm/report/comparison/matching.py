@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from farm.model.result import Result
 from farm.report.cells import CellKey, by_cell, classes_measured_apart
-from farm.spec.result import Result
 
 _Cells = dict[CellKey, list[Result]]
 

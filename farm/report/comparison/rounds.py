@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean, stdev
 
-from farm.spec.result import Result
-from farm.spec.verdict import Metric
+from farm.model.result import Result
+from farm.model.verdict import Metric
 
 
 def fold_rounds(results: Sequence[Result]) -> list[Result]:

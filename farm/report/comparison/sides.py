@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from farm.model.comparison import Comparison
+from farm.model.errors import UserError, did_you_mean
+from farm.model.ids import show_id
+from farm.model.result import Result
 from farm.report.comparison.building import compare_sides
 from farm.report.outcome import outcome_of
-from farm.spec.comparison import Comparison
-from farm.spec.errors import UserError
-from farm.spec.ids import show_id
-from farm.spec.result import Result
-from farm.spec.spelling import did_you_mean
 from farm.store import results, runs
 from farm.store.database import Database
 

@@ -1,11 +1,11 @@
 """A comparison laid out for people, and for spreadsheets."""
 
+from farm.model.comparison import Comparison, Difference, Row, Side
+from farm.model.metric import metric_type
+from farm.model.verdict import Verdict
 from farm.report import wording
 from farm.report.exports import markdown_table, markdown_text
 from farm.report.table import Cell, Table, Toned
-from farm.spec.comparison import Comparison, Difference, Row, Side
-from farm.spec.metric import metric_type
-from farm.spec.verdict import Verdict
 
 _DATA_COLUMNS = (
     *("device", "simulated", "engine", "model", "quantization", "params", "metric"),

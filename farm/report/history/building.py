@@ -13,15 +13,15 @@ from statistics import median
 from farm.analysis.budget import LARGEST_HOP, as_one_of
 from farm.analysis.history import ChangePoint, change_points, is_flaky, telling_verdict, verdict_changes
 from farm.analysis.samples import usable, values_of
+from farm.model.comparison import Comparison
+from farm.model.ids import read_id, show_id
+from farm.model.metric import MetricType, main_metrics, metric_types
+from farm.model.result import Result
+from farm.model.verdict import Verdict
 from farm.report import cells, wording
 from farm.report.history.unreached import with_unreached
 from farm.report.history.values import Point, Series, Shift
 from farm.report.outcome import read_run
-from farm.spec.comparison import Comparison
-from farm.spec.ids import read_id, show_id
-from farm.spec.metric import MetricType, main_metrics, metric_types
-from farm.spec.result import Result
-from farm.spec.verdict import Verdict
 from farm.store import history, runs
 from farm.store.database import Database
 from farm.store.history import Night

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from farm.analysis.history import not_yet_known, says_something, turns_flaky
+from farm.model.ids import read_id, show_id
+from farm.model.outcome import FAILING
+from farm.model.result import Run
+from farm.model.verdict import Verdict
 from farm.report import wording
 from farm.report.comparison.tables import describe_row
 from farm.report.history.building import DEFAULT_NIGHTS, Comparisons, comparisons_in, series_of
 from farm.report.history.values import Series
 from farm.report.history.wording import describe_shift, describe_verdict_change, title
-from farm.spec.ids import read_id, show_id
-from farm.spec.outcome import FAILING
-from farm.spec.result import Run
-from farm.spec.verdict import Verdict
 from farm.store import alerts, history, runs
 from farm.store.alerts import Alert, AlertKind, NewAlert
 from farm.store.database import Database

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from farm.model.ids import read_id
+from farm.model.result import Result
 from farm.report.cells import CellKey, cell_key
-from farm.spec.ids import read_id
-from farm.spec.result import Result
 
 
 def with_unreached(

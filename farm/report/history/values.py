@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from farm.spec.comparison import CORRECTNESS, NO_METRIC, Comparison, Row
-from farm.spec.metric import Direction, metric_type
-from farm.spec.result import timestamp
-from farm.spec.verdict import Better, Verdict
+from farm.model.comparison import CORRECTNESS, NO_METRIC, Comparison, Row
+from farm.model.metric import Direction, metric_type
+from farm.model.result import timestamp
+from farm.model.verdict import Better, Verdict
 
 
 @dataclass(frozen=True)

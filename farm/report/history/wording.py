@@ -1,11 +1,11 @@
 """What happened in a series, in words."""
 
 from farm.analysis.history import says_something
+from farm.model.verdict import Verdict
 from farm.report import wording
 from farm.report.comparison.tables import outcome_cell
 from farm.report.history.values import Series, Shift
 from farm.report.table import Toned
-from farm.spec.verdict import Verdict
 
 
 def title(series: Series) -> str:

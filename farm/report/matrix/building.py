@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from farm.model.errors import UserError
+from farm.model.result import Result
 from farm.report.axes import NONE, axis_named, check_axis, order_on, value_on
 from farm.report.matrix.cells import causes_of, cell_of, current, state_of
 from farm.report.matrix.models import model_labels
 from farm.report.matrix.view import Cause, Change, Matrix, MatrixCell, State
-from farm.spec.errors import UserError
-from farm.spec.result import Result
 
 _MOST_CELLS = 250_000
 _KNOWN_ONCE_RUN = ("device", "soc", "build")

@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 
+from farm.model.ids import read_id
+from farm.model.result import Result
+from farm.model.verdict import Finding, Verdict
 from farm.report.matrix.view import MatrixCell, State
 from farm.report.results import verdict_cell
-from farm.spec.ids import read_id
-from farm.spec.result import Result
-from farm.spec.verdict import Finding, Verdict
 
 _STATES: dict[Verdict | None, State] = {
     Verdict.FAILED: State.FAILED,

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from farm.model.result import SCHEMA
 from farm.report.axes import NONE
 from farm.report.exports import CODE, markdown_table, markdown_text
 from farm.report.matrix.view import Cause, Change, Matrix, MatrixCell
 from farm.report.results import SIMULATED
 from farm.report.table import Cell, Table, Toned
-from farm.spec.result import SCHEMA
 
 _MOST_ROWS_NAMED = 40
 

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from farm.spec.result import Result
-from farm.spec.values import Name
+from farm.model.result import Result
+from farm.model.values import Name
 
 # Qwen/Qwen2 and deepseek-ai_deepseek-coder. Any other owner may have changed the model.
 _OWN_PUBLISHER = re.compile(r"^([a-z]{3,})(?:-[a-z]+)?[_/](?=\1)")
@@ -37,7 +37,7 @@ def model_labels(results: Sequence[Result], aliases: Mapping[str, str]) -> dict[
 
 
 def read_aliases(path: Path) -> dict[str, str]:
-    from farm.spec.document import Document
+    from farm.config.document import Document
 
     document = Document.load(path)
     return document.parse(dict[Name, Name], document.data)

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.errors import DeviceError
-from farm.spec.heat import Reading, RestLimits
+from farm.model.device import Device, DeviceFacts
+from farm.model.errors import DeviceError
+from farm.model.heat import Reading, RestLimits
 from workers.platforms.android import screen
 from workers.platforms.android.properties import parse_properties, phone_facts
 from workers.platforms.android.sensors import DISCOVERY, POWER, PhoneSensors, choose_sensors

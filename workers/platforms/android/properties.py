@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from farm.spec.device import DeviceFacts
+from farm.model.device import DeviceFacts
 
 _MARKETING_NAMES = (
     "ro.product.marketname",

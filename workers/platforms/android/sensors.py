@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from farm.spec.heat import Reading
+from farm.model.heat import Reading
 from workers.platforms.android import screen
 from workers.platforms.android.dumpsys import (
     parse_battery,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from farm.spec.device import Device, DeviceFacts
-from farm.spec.errors import DeviceBusyError, DeviceError, FarmError, UserError
-from farm.spec.heat import Reading, RestLimits
+from farm.model.device import Device, DeviceFacts
+from farm.model.errors import DeviceBusyError, DeviceError, FarmError, UserError
+from farm.model.heat import Reading, RestLimits
 from workers.platforms.ascend import cann
 from workers.platforms.ascend.npu_smi import Chip, parse_map, parse_table, parse_version
 from workers.platforms.ascend.readings import SAMPLE_TABLE, Leased, common_commands, make_reading

@@ -3,8 +3,8 @@
 import re
 import shlex
 
-from farm.spec.device import Device
-from farm.spec.errors import UserError
+from farm.model.device import Device
+from farm.model.errors import UserError
 from workers.platforms.identity import path_word
 from workers.platforms.probe import Sections, first_match
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from farm.spec.heat import Clock, Reading
+from farm.model.heat import Clock, Reading
 from workers.platforms.ascend.npu_smi import Chip, Common, parse_common, parse_processes, parse_table
 from workers.platforms.memory import engine_pids, peak_bytes
 from workers.platforms.probe import Sections, section

@@ -1,0 +1,1 @@
+"""The job, inventory and settings files: reading them, their variables, and editing them."""

@@ -1,0 +1,169 @@
+"""The job file."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from farm.config.selector import Selector, When
+from farm.config.variables import VARIABLE_NAME
+from farm.model.prompts import Prompt
+from farm.model.secrets import REFERENCE
+from farm.model.task import FailureRule, Pairing, ScatterPolicy, ThermalPolicy
+from farm.model.values import AnyCase, Duration, Fraction, Frozen, Name, Names, OneOrMany, Word
+
+_SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|API_?KEY|ACCESS_KEY)$", re.IGNORECASE)
+
+
+def looks_secret(name: str, value: str) -> bool:
+    """By a variable's name, or by a URL in its value that has a user or a query."""
+    return bool(_SECRET_NAME.search(name) or re.search(r"://(?:[^\s/]*@|[^\s?]*\?\S*=)", value))
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    """Lets a bare value stand for a mapping with this one key."""
+    expand: Callable[[Any], Any] = lambda value: {key: value} if isinstance(value, str | list) else value  # noqa: E731
+    return BeforeValidator(expand)
+
+
+def _storable(env: dict[str, str]) -> dict[str, str]:
+    for name, value in env.items():
+        if not VARIABLE_NAME.fullmatch(name):
+            raise ValueError(f"'{name}' cannot name a variable. Use letters, digits and _")
+        if looks_secret(name, value) and not REFERENCE.search(value):
+            raise ValueError(
+                f"{name} looks like a secret, and every command is stored and shown. "
+                f"Export it where the job runs, and write 'secrets: [{name}]' in its place"
+            )
+    return env
+
+
+Env = Annotated[dict[str, str], AfterValidator(_storable)]
+Args = Annotated[tuple[str, ...], OneOrMany]
+Sha256 = Annotated[str, AnyCase, Field(pattern=r"^[0-9a-f]{64}$")]
+_EMPTY_MEANS_DEFAULTS = BeforeValidator(lambda value: {} if value is None else value)
+
+
+class Source(Frozen):
+    origin: Name = Field(alias="from")
+    when: When = When()
+    sha256: Sha256 | None = None
+
+
+Sources = Annotated[tuple[Annotated[Source, _shorthand("from")], ...], OneOrMany]
+
+
+class EngineEntry(Frozen):
+    """Other keys are the engine's own settings."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: Word
+    sources: Sources = Field(alias="from", default=())
+    sha256: Sha256 | None = None
+    env: Env = {}
+    args: Args = ()
+    params: dict[str, str] = {}
+    """Parameters for this engine alone, so that two settings of one build can be compared."""
+
+
+class Reference(Frozen):
+    model: Name
+    max_kl: Annotated[float, Field(gt=0)] | None = None
+    min_top_agreement: Fraction | None = None
+    min_greedy_agreement: Fraction | None = None
+
+
+class ModelEntry(Frozen):
+    sources: Sources = Field(alias="from", default=())
+    glob: Name | None = None
+    when: When = When()
+    sha256: Sha256 | None = None
+    prepare: Name | None = None
+    quantize: Annotated[tuple[Word, ...], OneOrMany] = ()
+    quantization: Annotated[tuple[Word, ...], OneOrMany] = ()
+    """What the file already is. With `glob`, the quantizations to keep."""
+    tokenizer: Name | None = None
+    reference: Annotated[Reference, _shorthand("model")] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.sources) == bool(self.glob):
+            raise ValueError("give either 'from' or 'glob'")
+        if len(self.quantization) > 1 and not self.glob:
+            raise ValueError("one file has one 'quantization'. To make several, use 'quantize'")
+        return self
+
+
+class Section(Frozen):
+    """Other keys are parameters, and a list of values is an axis of the matrix."""
+
+    model_config = ConfigDict(extra="allow")
+
+    args: Args = ()
+    env: Env = {}
+
+
+Prompts = Annotated[tuple[Annotated[Prompt, _shorthand("text")], ...], OneOrMany]
+
+
+class Correctness(Section):
+    prompts: Prompts = ()
+    prompts_from: Name | None = None
+    max_tokens: Annotated[int, Field(ge=1)] = 48
+    tokenizer: Name | None = None
+    reference: Annotated[Reference, _shorthand("model")] | None = None
+
+
+class ExpectedFailure(Frozen):
+    """`failure` is a finding's code or a verdict. Other keys narrow it down, as in `exclude`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    __pydantic_extra__: dict[str, Names] = Field(init=False)
+
+    failure: Word
+
+    @property
+    def cells(self) -> Mapping[str, tuple[str, ...]]:
+        return self.__pydantic_extra__
+
+
+class Job(Frozen):
+    name: Name | None = None
+    devices: Selector = Selector()
+    once_per: Annotated[Literal["model", "device", "job"], AnyCase] = "model"
+    engine: Annotated[EngineEntry, _shorthand("kind")] | None = None
+    engines: dict[Name, EngineEntry] = {}
+    baseline: Name | None = None
+    paired: Pairing = Pairing()
+    secrets: Names = ()
+    models: Annotated[dict[Name, Annotated[ModelEntry, _shorthand("from")]], Field(min_length=1)]
+    benchmark: Annotated[Section | None, _EMPTY_MEANS_DEFAULTS] = None
+    correctness: Annotated[Correctness | None, _EMPTY_MEANS_DEFAULTS] = None
+    exclude: Annotated[tuple[Annotated[dict[str, Names], Field(min_length=1)], ...], OneOrMany] = ()
+    expect: Annotated[tuple[Annotated[ExpectedFailure, _shorthand("failure")], ...], OneOrMany] = ()
+    failure_rules: Annotated[tuple[FailureRule, ...], OneOrMany] = ()
+    thermal: ThermalPolicy = ThermalPolicy()
+    scatter: ScatterPolicy = ScatterPolicy()
+    timeout: Annotated[Duration, Field(gt=0)] = 1200
+    deadline: Annotated[Duration, Field(gt=0)] | None = None
+    wait_for_device: Duration | None = None
+    refresh: bool = False
+    priority: Annotated[int, Field(ge=-1000, le=1000)] | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.engine is None) == (not self.engines):
+            raise ValueError("give either 'engine' or 'engines'")
+        if self.benchmark is None and self.correctness is None:
+            raise ValueError("there is nothing to run. Add 'benchmark', 'correctness' or both")
+        return self
+
+    @property
+    def named_engines(self) -> Mapping[str, EngineEntry]:
+        return {self.engine.kind: self.engine} if self.engine else self.engines
+
+    def engine_place(self, name: str) -> tuple[str, ...]:
+        return ("engine",) if self.engine else ("engines", name)

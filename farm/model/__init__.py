@@ -1,0 +1,1 @@
+"""The vocabulary: frozen values that are stored, and passed between packages."""

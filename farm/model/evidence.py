@@ -1,0 +1,78 @@
+"""What an attempt records. It is never changed, so it can be judged again."""
+
+from typing import Literal
+
+from farm.model.artifact import Inputs
+from farm.model.device import DeviceFacts
+from farm.model.heat import GateRecord, HeatHistory, Reading
+from farm.model.task import TaskSpec
+from farm.model.values import Frozen
+
+IMPORTED = "imported"
+"""The name of the one step of an imported log, whose `stdout` holds both streams."""
+CUT_MARK = b"\n[farm: output was cut here]\n"
+
+Ending = Literal["completed", "cancelled", "interrupted", "lost", "unserved", "refused", "busy", "broken"]
+
+
+class Step(Frozen):
+    """One command, run in the attempt's own empty folder on the device."""
+
+    name: str
+    argv: tuple[str, ...]
+    env: dict[str, str] = {}
+    """Set for the program alone. A search path, such as LD_LIBRARY_PATH, goes before the inherited one."""
+    stdin: str = ""
+    files: dict[str, str] = {}
+    """Text files to write into the folder first, by name."""
+    collect: tuple[str, ...] = ()
+    """Files to read back from the folder afterwards, where they exist."""
+    varies: bool = False
+    """In a survey: it asks about the device's present state, so its answer is never remembered."""
+
+
+class StepResult(Frozen):
+    step: Step
+    exit_status: int | None = None
+    """128 + N after signal N. None when it never ended by itself, or in an imported log."""
+    stdout: bytes = b""
+    stderr: bytes = b""
+    collected: dict[str, bytes] = {}
+    system_log: bytes = b""
+    """What the device logged meanwhile (logcat, in its `threadtime` layout)."""
+    started: float | None = None
+    seconds: float | None = None
+    timed_out: bool = False
+    dropped_bytes: int = 0
+    """Output cut from the middle of the streams, to keep it bounded."""
+    read_before_cut: bool = False
+    """The engine's parser saw the whole output, and reads the same from what is left."""
+    lap: int = 0
+    """A sustained benchmark repeats its steps, lap after lap."""
+
+
+class Control(Frozen):
+    """The same steps on a trusted CPU, run because the output was wrong."""
+
+    where: str
+    steps: tuple[StepResult, ...]
+
+
+class Evidence(Frozen):
+    task: TaskSpec
+    inputs: Inputs = Inputs()
+    device: DeviceFacts | None = None
+    slots: tuple[str, ...] = ()
+    preamble: str = ""
+    """The platform's shell lines before each step."""
+    steps: tuple[StepResult, ...] = ()
+    control: Control | None = None
+    baseline_steps: tuple[StepResult, ...] = ()
+    """The same prompts on the baseline's build, just before, where that is the reference."""
+    history: HeatHistory = HeatHistory()
+    gate: GateRecord | None = None
+    trace: tuple[Reading, ...] = ()
+    ending: Ending = "completed"
+    reason: str = ""
+    """Why it did not complete."""
+    imported: bool = False

@@ -1,0 +1,108 @@
+"""What any metric is: its label, its unit, and which direction is better."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from farm.model.verdict import DECODE, DEVICE_MEMORY, PEAK_MEMORY, PREFILL, Better, Metric
+
+RATE_ENDINGS = ("tps", "speed", "_per_s", "_per_ms", "_per_second")
+TIME_ENDINGS = ("_ms", "_us", "seconds", "latency")
+SMALLEST_MEMORY_MIB = 32
+"""Below this, a sampled peak is that of a shell, or of a program that had only just started."""
+
+Direction = Literal["faster", "slower", "better", "worse"]
+
+_TIME = r"(?:[mμµun]?s|m?sec|seconds?|min)"
+_SPEED_UNITS = {"higher": re.compile(rf".*/{_TIME}|[tfq]ps"), "lower": re.compile(rf"{_TIME}(?:/.*)?")}
+
+
+@dataclass(frozen=True)
+class MetricType:
+    name: str
+    label: str
+    unit: str | None = None
+    better: Better | None = None
+    """Without it, the metric is shown but never compared."""
+    is_speed: bool = False
+    """A rate or a time."""
+
+    @property
+    def is_memory(self) -> bool:
+        """farm measures these itself where it can, so a task may lack them through no fault of its engine."""
+        return self.name in (PEAK_MEMORY, DEVICE_MEMORY)
+
+    def is_negligible(self, values: Iterable[float]) -> bool:
+        return self.is_memory and all(value < SMALLEST_MEMORY_MIB for value in values)
+
+    def direction(self, *, is_better: bool) -> Direction:
+        if self.is_speed:
+            return "faster" if is_better else "slower"
+        return "better" if is_better else "worse"
+
+    def score(self, value: float) -> float:
+        """Of a positive value: a figure that rises as the engine gets better. It is its own inverse."""
+        return 1 / value if self.better == "lower" else value
+
+
+BUILT_IN = {
+    each.name: each
+    for each in (
+        MetricType(PREFILL, "prefill tok/s", "tok/s", "higher", is_speed=True),
+        MetricType(DECODE, "decode tok/s", "tok/s", "higher", is_speed=True),
+        MetricType(PEAK_MEMORY, "peak MiB", "MiB", "lower"),
+        MetricType(DEVICE_MEMORY, "device MiB", "MiB", "lower"),
+    )
+}
+
+
+@lru_cache(1024)
+def metric_type(name: str, unit: str | None = None, better: Better | None = None) -> MetricType:
+    """`unit` and `better` are what the job or the engine states. Without `better`, the name may tell."""
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    lowered = name.lower()
+    by_name: Better | None = (
+        "higher" if lowered.endswith(RATE_ENDINGS) else "lower" if lowered.endswith(TIME_ENDINGS) else None
+    )
+    better = better or by_name
+    is_speed = better is not None and (better == by_name or bool(_SPEED_UNITS[better].fullmatch(unit or "")))
+    label = f"{name} {unit}" if unit and not lowered.endswith(f"_{unit.lower()}") else name
+    return MetricType(name, label, unit, better, is_speed)
+
+
+def metric_types(measured: Iterable[Mapping[str, Metric]]) -> list[MetricType]:
+    """Of all the metrics of several tasks, in the order of `metric_order`.
+
+    A metric that the tasks state differently has no direction, since its figures mean different things.
+    """
+    units: dict[str, set[str | None]] = defaultdict(set)
+    directions: dict[str, set[Better | None]] = defaultdict(set)
+    for metrics in measured:
+        for name, metric in metrics.items():
+            units[name].add(metric.unit)
+            directions[name].add(metric.better)
+    return [
+        _agreed(name, units[name] - {None}, directions[name] - {None})
+        for name in sorted(units, key=metric_order)
+    ]
+
+
+def _agreed(name: str, units: set[str | None], directions: set[Better | None]) -> MetricType:
+    if name not in BUILT_IN and max(len(units), len(directions)) > 1:
+        return MetricType(name, name)
+    return metric_type(name, next(iter(units), None), next(iter(directions), None))
+
+
+def metric_order(name: str) -> tuple[bool, bool, bool, bool, str]:
+    """Prefill and decode first, and memory last."""
+    return name != PREFILL, name != DECODE, name == DEVICE_MEMORY, name == PEAK_MEMORY, name
+
+
+def main_metrics(types: Sequence[MetricType]) -> list[MetricType]:
+    """What a benchmark is run for: prefill and decode, or else the engine's own that have a direction."""
+    own = [each for each in types if each.better and not each.is_memory]
+    return [each for each in own if each.name in BUILT_IN] or own

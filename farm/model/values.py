@@ -1,0 +1,87 @@
+"""The base of every model, and the scalar types that files spell in more than one way."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from farm.model.errors import UserError
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|min|[smhdw])\s*")
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        validate_by_name=True,
+        serialize_by_alias=True,
+        # Building every validator at import would slow each command down.
+        defer_build=True,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
+    )
+
+
+def parse_duration(value: Any) -> Any:
+    """Seconds from `90`, `90s`, `20m` or `1h30m`."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if not text or _SPAN.sub("", text):
+        raise ValueError(f"{value!r} is not a duration. Write it like 90s, 20m or 1h30m")
+    return sum(float(count) * _SECONDS[unit] for count, unit in _SPAN.findall(text))
+
+
+def read_duration(option: str, text: str) -> float:
+    if re.fullmatch(r"[\d.]*[1-9][\d.]*", text.strip()):
+        raise UserError(
+            f"{option} {text} needs a unit, as in {text.strip()}m, {text.strip()}h or {text.strip()}d."
+        )
+    try:
+        return float(parse_duration(text))
+    except ValueError as error:
+        raise UserError(f"{option}: {error}.") from None
+
+
+def _parse_fraction(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip()[:-1]) / 100
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _stripped(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
+OneOrMany = BeforeValidator(_listed)
+AnyCase = BeforeValidator(_lowered)
+
+Duration = Annotated[float, BeforeValidator(parse_duration), Field(ge=0, allow_inf_nan=False)]
+Fraction = Annotated[float, BeforeValidator(_parse_fraction), Field(ge=0, le=1)]
+Name = Annotated[str, BeforeValidator(_stripped), Field(min_length=1)]
+Word = Annotated[str, AnyCase, Field(min_length=1)]
+Names = Annotated[tuple[Name, ...], OneOrMany]
+Param = bool | int | float | str
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]

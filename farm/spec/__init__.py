@@ -1,1 +1,0 @@
-"""Job and inventory files as frozen models, and the vocabulary that every other package shares."""
