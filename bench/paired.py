@@ -7,7 +7,7 @@ from math import exp, sqrt
 from statistics import fmean
 
 from farm.analysis.budget import as_one_of
-from farm.analysis.change import Cell, compare_cells
+from farm.analysis.change import Scores, compare_cells
 from farm.analysis.paired import DEFAULT_ROUNDS, enough, round_order
 from farm.model.comparison import Change
 
@@ -107,7 +107,7 @@ def paired(
             each.append((speeds[old], speeds[new] * ratio))
     return compare_cells(
         [
-            Cell([a for a, _ in each], [b for _, b in each], True, first, main, speed)
+            Scores([a for a, _ in each], [b for _, b in each], True, first, main, speed)
             for each, main, speed in zip(pairs, is_main, is_speed, strict=True)
         ]
     )
@@ -119,7 +119,7 @@ def a_then_b(
     half = DEFAULT_ROUNDS
     return compare_cells(
         [
-            Cell(each[:half], [figure * ratio for figure in each[half:]], False, None, main, speed)
+            Scores(each[:half], [figure * ratio for figure in each[half:]], False, None, main, speed)
             for each, main, speed in zip(metrics, *_kinds(metrics, scenario), strict=True)
         ]
     )

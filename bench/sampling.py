@@ -21,17 +21,17 @@ from farm.model.heat import Reading
 from tests.lab import Lab
 from tests.lab.machine import CLOCK_TICKS
 from tests.real import ROOT, SMOLLM, llama_build
-from workers.link import Link
+from workers.devices.connection import Connection
 from workers.transports.protocol import never
 
 TOKENS = 64
 
 
-def _pid_file(link: Link) -> str:
+def _pid_file(link: Connection) -> str:
     return f"{link.facts().folder}/.pid"
 
 
-def _stage_llama(link: Link, cache: Cache) -> str:
+def _stage_llama(link: Connection, cache: Cache) -> str:
     """The script that runs it, less the number of threads."""
     resolver = Resolver(cache, print)
     tool = llama_build(resolver, 9222)
@@ -44,7 +44,7 @@ def _stage_llama(link: Link, cache: Cache) -> str:
     )
 
 
-def _log_ratios(link: Link, script: str, seconds: float) -> list[float]:
+def _log_ratios(link: Connection, script: str, seconds: float) -> list[float]:
     """Of sampled to unsampled speed, a pair each. The order alternates, so that drift cancels."""
     pid_file = _pid_file(link)
     trace: list[Reading] = []
@@ -76,7 +76,7 @@ def _report_speed(threads: int, ratios: list[float]) -> None:
     )
 
 
-def _cpu_seconds(link: Link) -> dict[str, float]:
+def _cpu_seconds(link: Connection) -> dict[str, float]:
     """Of each process on the device, with the children that it has waited for."""
     lines = link.transport.run("cat /proc/[0-9]*/stat").stdout.decode().splitlines()
     return {
@@ -85,7 +85,7 @@ def _cpu_seconds(link: Link) -> dict[str, float]:
     }
 
 
-def _report_share(name: str, link: Link, seconds: float) -> None:
+def _report_share(name: str, link: Connection, seconds: float) -> None:
     """The device does nothing else meanwhile, so all its CPU time counts, adbd's or sshd's too."""
     pid_file, slots = _pid_file(link), link.facts().slots[:1]
     trace: list[Reading] = []
@@ -110,13 +110,13 @@ def main(speed_seconds: float = 45, share_seconds: float = 15) -> None:
     cache = Cache(ROOT / ".cache" / "real")
     print("| what | beside | ratio | target |\n|---|---|---|---|")
     with Lab() as lab:
-        with closing(Link(Device(**lab.add_phone("phone").inventory_entry()), cache)) as link:
+        with closing(Connection(Device(**lab.add_phone("phone").inventory_entry()), cache)) as link:
             _report_share("a phone", link, share_seconds)
             script = _stage_llama(link, cache) if speed_seconds else ""
             os.sync()
             for threads in (1, 2) if speed_seconds else ():
                 _report_speed(threads, _log_ratios(link, f"{script} {threads}", speed_seconds))
-        with closing(Link(Device(**lab.add_server("server").inventory_entry()), cache)) as link:
+        with closing(Connection(Device(**lab.add_server("server").inventory_entry()), cache)) as link:
             _report_share("an Ascend server", link, share_seconds)
 
 

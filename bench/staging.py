@@ -22,7 +22,7 @@ from farm.config.settings import Settings
 from farm.model.device import Device
 from tests.lab import Lab, tools
 from tests.lab.handles import Phone, Server
-from workers.host import Host
+from workers.attempt.host import Host
 from workers.staging import Stager
 from workers.transports.protocol import never
 from workers.transports.registry import connect

@@ -137,9 +137,9 @@ class Farm:
         with self.database.read() as tx:
             records = runs.newest(tx, limit=limit, name=name)
         if any(each.worker and each.ended_at is None for each in records):
-            from workers.submits import bury_dead_submits
+            from workers.submits import release_dead_submits
 
-            bury_dead_submits(self.database)
+            release_dead_submits(self.database)
         with self.database.read() as tx:
             return with_outcomes(tx, runs.summaries(tx, records))
 
@@ -184,7 +184,7 @@ class Farm:
         from farm.artifacts.resolver import Resolver
         from farm.planning.planner import Request, plan_job
         from farm.planning.sharing import share_files
-        from workers.scouts import scout_for
+        from workers.devices.lookup import device_lookup
 
         self.start_logging()
         settings, embedded = self.settings, not self.settings.is_fleet
@@ -198,8 +198,8 @@ class Farm:
             fetches_all=purpose == "fetch",
             workers_variables=None if embedded else self._workers_variables(),
         )
-        scout = scout_for(self.database, settings)
-        plan = plan_job(file, request, scout, resolver, lambda text: self._notify(f"warning: {text}"))
+        lookup = device_lookup(self.database, settings)
+        plan = plan_job(file, request, lookup, resolver, lambda text: self._notify(f"warning: {text}"))
         if purpose in ("submit", "schedule"):
             share_files(plan, settings, self._notify)
         if embedded and purpose == "submit" and plan.wait_for_device is None:

@@ -1,8 +1,5 @@
 """Everything that an engine or a platform in another package needs. docs/engines.md describes it."""
 
-from farm.engines.output import decode
-from farm.engines.protocol import ChatSetup, Engine, NoSettings, Workspace
-from farm.engines.questions import Question, questions
 from farm.model.artifact import ModelFacts
 from farm.model.device import Device, DeviceFacts
 from farm.model.errors import DeviceError, UserError
@@ -13,6 +10,9 @@ from farm.model.prompts import Token
 from farm.model.task import Kind, TaskSpec
 from farm.model.values import Frozen
 from farm.model.verdict import DECODE, PREFILL
+from farm.sdk.engine import ChatSetup, Engine, NoSettings, Workspace
+from farm.sdk.output import decode
+from farm.sdk.questions import Question, questions
 
 __all__ = [
     "DECODE",

@@ -4,7 +4,7 @@ import math
 
 from farm.model.heat import Clock, HeatHistory, HeatRecord, IdleState, Reading, RestLimits
 from farm.model.task import ThermalPolicy
-from workers.gate import Gate
+from workers.attempt.cooling import Gate
 
 LIMITS = RestLimits(cool={"chip": 45}, hot={"chip": 65})
 POLICY = ThermalPolicy(settle=20, max_wait=300)

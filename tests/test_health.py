@@ -10,15 +10,15 @@ from farm.model.device import Device
 from farm.store import devices
 from tests.jobs import eventually
 from tests.scheduler.stage import Stage
-from workers.health import Health, quarantine_seconds
-from workers.links import Links
+from workers.devices.connection import ConnectionPool
+from workers.devices.health import Health, quarantine_seconds
 
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 
 
 @pytest.fixture
 def ward(tmp_path):
-    stage, links = Stage(f"sqlite:///{tmp_path}/farm.db"), Links(Cache(tmp_path / "cache"))
+    stage, links = Stage(f"sqlite:///{tmp_path}/farm.db"), ConnectionPool(Cache(tmp_path / "cache"))
     with closing(stage.database):
         yield Ward(stage, Health(stage.database, links))
         links.close_idle(0)

@@ -16,7 +16,7 @@ from tests.artifacts.rot import flip, rot
 from tests.lab import Lab
 from tests.real import HOST
 from workers.slot_lock import hold_slots
-from workers.staging import Stager, copies, list_on_device, residents
+from workers.staging import Stager, copies, device_paths, list_on_device
 from workers.transports.protocol import never
 from workers.transports.registry import connect
 
@@ -355,7 +355,7 @@ def test_a_folder_on_the_device_stands_for_its_one_gguf_model(bench):
 
 
 def test_a_huge_file_on_the_device_gets_a_fingerprint_that_follows_its_content(bench, monkeypatch):
-    monkeypatch.setattr(residents, "WHOLE_HASH_BYTES", 2)
+    monkeypatch.setattr(device_paths, "WHOLE_HASH_BYTES", 2)
     digests = set()
     for name in ("one", "two"):
         path = f"{bench.root}/{name}"

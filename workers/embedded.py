@@ -18,7 +18,7 @@ from farm.store import attempts, devices, pools, runs
 from farm.store.database import Database, Transaction
 from farm.store.devices import DeviceRecord
 from workers.outage import Outage
-from workers.submits import bury_dead_submits, lock_file
+from workers.submits import lock_file, release_dead_submits
 from workers.worker import Worker
 
 _IDLE_STEP = 0.4
@@ -57,7 +57,7 @@ class EmbeddedRunner:
                     thread.join(_STOP_SECONDS)
                 self._worker.close()
                 with self._database.write() as tx:
-                    recovery.bury(tx, self._worker.name)
+                    recovery.release_worker(tx, self._worker.name)
                     recovery.withdraw_undeliverable(tx)
                 self._scheduler.step()
         alive.unlink(missing_ok=True)
@@ -84,7 +84,7 @@ class EmbeddedRunner:
     def _step(self, run_id: int, *, idle: bool) -> bool:
         """Whether the run has ended."""
         if idle:
-            bury_dead_submits(self._database)
+            release_dead_submits(self._database)
             self._look_for_new_addresses()
         if idle and self._run_id is None:
             with self._database.write() as tx:

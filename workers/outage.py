@@ -50,7 +50,7 @@ class Outage:
         return None
 
 
-class Chores:
+class BackgroundThreads:
     """A process's repeated work. It runs for months, so no one failure may end it, or go unnoticed."""
 
     def __init__(self) -> None:

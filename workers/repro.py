@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.files import safe_name
-from farm.engines.script import launch_script, shell_variable
 from farm.model.artifact import Artifact
 from farm.model.device import Device
 from farm.model.errors import UserError
@@ -18,7 +17,8 @@ from farm.model.result import Result
 from farm.report import wording
 from farm.report.table import printable
 from farm.report.task import AttemptDetail
-from workers.staging.residents import Resident
+from farm.sdk.steps import launch_script, shell_variable
+from workers.staging.device_paths import DevicePath
 from workers.transports.registry import connect
 
 _FOLDER = "repro"
@@ -53,7 +53,7 @@ def repro_script(result: Result, attempt: AttemptDetail, device: Device, cache: 
     folder, inputs = evidence.device.folder, evidence.inputs
     given = {"build": inputs.build, "model": inputs.model, **inputs.extras}
     copies = [_Copy(role, each, folder) for role, each in given.items() if each and not each.device_path]
-    links = [Resident(e, e.device_path).linking_script() for e in given.values() if e and e.device_path]
+    links = [DevicePath(e, e.device_path).linking_script() for e in given.values() if e and e.device_path]
     login = connect(device).login_argv()
     shell = "sh" if device.transport == "local" else shlex.join([*login, "sh"])
     steps = "\n".join(_steps(evidence, f"{folder}/{_FOLDER}/work"))

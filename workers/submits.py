@@ -16,14 +16,14 @@ def lock_file(database: Database, worker: str) -> Path:
     return Path(f"{database.address}.{worker}.lock")
 
 
-def bury_dead_submits(database: Database) -> None:
+def release_dead_submits(database: Database) -> None:
     """Each submit holds a file lock, which even kill -9 releases, so its death is known at once."""
     with database.read() as tx:
         names = [each.name for each in workers.every(tx) if each.role == "embedded"]
     for name in names:
         try:
             with FileLock(lock_file(database, name), blocking=False), database.write() as tx:
-                recovery.bury(tx, name)
+                recovery.release_worker(tx, name)
         except Timeout:
             continue
         lock_file(database, name).unlink(missing_ok=True)

@@ -7,24 +7,24 @@ from functools import cache, partial
 
 import structlog
 
-from farm.checks.internal_error import describe
+from farm.checks import rulings
+from farm.checks.findings import describe
 from farm.checks.judge import judge_safely
 from farm.config.settings import Settings
 from farm.model.errors import FarmError, ServiceError
 from farm.model.evidence import Evidence
 from farm.model.ids import show_id
 from farm.model.verdict import Judgement
-from farm.scheduler import rulings
 from farm.store import attempts, devices, workers
 from farm.store.database import Database, Transaction
 from farm.store.devices import DeviceRecord
 from farm.store.workers import Role
-from workers.assignment import Assignment, Progress, claim
-from workers.attempt import Attempt
-from workers.health import Health
-from workers.host import Host
-from workers.links import Links
-from workers.outage import Chores, Outage
+from workers.attempt.assignment import Assignment, Progress, claim
+from workers.attempt.attempt import Attempt
+from workers.attempt.host import Host
+from workers.devices.connection import ConnectionPool
+from workers.devices.health import Health
+from workers.outage import BackgroundThreads, Outage
 from workers.outbox import Delivery, Outbox
 
 HEARTBEAT = 0.5
@@ -51,8 +51,8 @@ class Worker:
         self._store_id = database.id
         self._own_devices = own_devices
         self._host = Host(settings)
-        self._links = Links(self._host.cache)
-        self._health = Health(database, self._links)
+        self._connections = ConnectionPool(self._host.cache)
+        self._health = Health(database, self._connections)
         self._outbox = Outbox(database, settings.home)
         self._running: dict[int, tuple[Assignment, Progress]] = {}
         self._counting = threading.Lock()
@@ -62,13 +62,13 @@ class Worker:
         self._closed = threading.Event()
         self._news = threading.Event()
         self._beating: threading.Thread | None = None
-        self.chores = Chores()
+        self.threads = BackgroundThreads()
         self._claiming = Outage("claiming attempts")
 
     def start(self) -> None:
         self._heartbeat()
-        self._beating = self.chores.start("the heartbeat", self._beat, 0, self._closed)
-        self.chores.start("tending devices", self._tend, 1, self._closed)
+        self._beating = self.threads.start("the heartbeat", self._beat, 0, self._closed)
+        self.threads.start("tending devices", self._tend, 1, self._closed)
 
     @property
     def is_busy(self) -> bool:
@@ -97,7 +97,7 @@ class Worker:
         self._news.set()
         if self._beating:
             self._beating.join()
-        self._links.close_idle(0)
+        self._connections.close_idle(0)
         with self._database.write() as tx:
             workers.check_out(tx, self.name)
 
@@ -158,10 +158,14 @@ class Worker:
     def _judged_attempt(self, assignment: Assignment, progress: Progress) -> tuple[Evidence, Judgement]:
         evidence = Evidence(task=assignment.task, inputs=assignment.inputs)
         try:
-            with self._links.borrow(assignment.device_id, assignment.device, assignment.facts) as link:
-                evidence = Attempt(assignment, link, self._host, progress).run()
-                if evidence.ending == "lost" and evidence.steps and link.boot_id:
-                    self._health.lost_under_load(assignment.device_id, assignment.attempt.id, link.boot_id)
+            with self._connections.borrow(
+                assignment.device_id, assignment.device, assignment.facts
+            ) as connection:
+                evidence = Attempt(assignment, connection, self._host, progress).run()
+                if evidence.ending == "lost" and evidence.steps and connection.boot_id:
+                    self._health.lost_under_load(
+                        assignment.device_id, assignment.attempt.id, connection.boot_id
+                    )
         except (Exception, SystemExit) as error:
             # A plug-in that cannot even be loaded must end the attempt with a reason, not leave it leased.
             log.error("attempt broke", exc_info=not isinstance(error, FarmError), reason=str(error))
@@ -189,7 +193,7 @@ class Worker:
                 self.name,
                 self._role,
                 draining=self._draining,
-                trouble=self.chores.trouble,
+                trouble=self.threads.trouble,
                 secrets=_variable_names(),
             )
             phases = {key: progress.phases for key, (_, progress) in running.items()}
@@ -205,7 +209,7 @@ class Worker:
             own, now = self._own_devices(tx), tx.now
         for device in own:
             self._health.tend(device, now)
-        self._links.close_idle(_IDLE_LINK_SECONDS)
+        self._connections.close_idle(_IDLE_LINK_SECONDS)
 
     def _save_readings(self) -> None:
         latest = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bench.garbled.samples import Sample, generated, healthy
-from farm.checks.correctness.garbled import Garbling, diagnose
+from farm.checks.garbled import Garbling, diagnose
 
 
 @dataclass(frozen=True)

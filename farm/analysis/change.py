@@ -21,7 +21,7 @@ _FEW_INVOCATIONS = 6
 
 
 @dataclass(frozen=True)
-class Cell:
+class Scores:
     """One speed per invocation. Values that are not positive and finite are left out, with their round."""
 
     baseline: Sequence[float]
@@ -44,7 +44,7 @@ class Cell:
 
 
 def compare_cells(
-    cells: Sequence[Cell], *, confidence: float = DEFAULT_CONFIDENCE, margin: float = DEFAULT_MARGIN
+    cells: Sequence[Scores], *, confidence: float = DEFAULT_CONFIDENCE, margin: float = DEFAULT_MARGIN
 ) -> list[Change]:
     """One change per cell. `confidence` is the chance that all the intervals hold at once.
 
@@ -64,7 +64,7 @@ def compare_cells(
     ]
 
 
-def half_width(cell: Cell, *, comparisons: float) -> float:
+def half_width(cell: Scores, *, comparisons: float) -> float:
     """Half the interval, in log speed, that this cell would get as one of so many."""
     return _measure(cell).half_width(DEFAULT_CONFIDENCE, comparisons)
 
@@ -87,7 +87,7 @@ class _Measured:
         return self.difference.half_width(alpha)
 
 
-def _measure(cell: Cell) -> _Measured:
+def _measure(cell: Scores) -> _Measured:
     with np.errstate(divide="ignore", invalid="ignore"):
         old, new = (np.log(np.array(side, dtype=float)) for side in (cell.baseline, cell.candidate))
     if not cell.paired:
@@ -103,7 +103,7 @@ def _measure(cell: Cell) -> _Measured:
     return _Measured(difference, (rounds, rounds), paired=True, is_main=cell.is_main)
 
 
-def _least(cell: Cell, measured: _Measured, margin: float) -> float:
+def _least(cell: Scores, measured: _Measured, margin: float) -> float:
     """The smallest change that is called one."""
     may_be_a_hop = not (cell.is_main or cell.robust) and min(measured.n) < _FEW_INVOCATIONS
     return max(margin / 2, LARGEST_HOP * may_be_a_hop)

@@ -48,8 +48,8 @@ def enough(
     # An odd round has no mirror yet.
     if len(pairs) < FIRST_LOOK or len(pairs) % 2:
         return False
-    from farm.analysis.change import Cell, half_width
+    from farm.analysis.change import Scores, half_width
 
     baseline, candidate = zip(*pairs, strict=True)
-    cell = Cell(baseline, candidate, True, baseline_first, is_main, robust)
+    cell = Scores(baseline, candidate, True, baseline_first, is_main, robust)
     return half_width(cell, comparisons=comparisons) <= math.log1p(precision)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from farm.checks.case import Case
-from farm.engines.protocol import Engine
 from farm.model.evidence import CUT_MARK, StepResult
 from farm.model.verdict import Finding, Verdict
+from farm.sdk.case import Case
+from farm.sdk.engine import Engine
 
 
 def check_cut_output(case: Case, engine: Engine) -> Iterator[Finding]:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farm.checks.case import Lap
 from farm.checks.failure_rules import Rule, built_in_rules, own_rule
-from farm.engines.output import decode
 from farm.model.evidence import IMPORTED, StepResult
 from farm.model.patterns import matching
 from farm.model.task import FailureRule
+from farm.sdk.case import Lap
+from farm.sdk.output import decode
 
 _LONGEST_LINE = 600
 _LINES_FROM_CAUSE_TO_PROOF = 20

@@ -4,12 +4,12 @@ import re
 import signal
 from collections.abc import Iterator, Sequence
 
-from farm.checks.case import Case, Lap
 from farm.checks.error_lines import Hit, engine_lines, find_hits
-from farm.checks.signature import signature
-from farm.engines.output import decode
+from farm.checks.failure_rules import signature
 from farm.model.evidence import StepResult
 from farm.model.verdict import Finding, Verdict
+from farm.sdk.case import Case, Lap
+from farm.sdk.output import decode
 
 _LAST_LINES = 5
 _SIGILL, _SIGKILL, _NOT_RUNNABLE = 132, 137, (126, 127)

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from farm.checks import sustained
-from farm.checks.case import Case, figure, phase
 from farm.checks.clocks import CAP_MARGIN, HeldClock, held_clocks, working_clocks
-from farm.checks.plausibility import real_speeds
+from farm.kinds.benchmark.plausibility import real_speeds
 from farm.model.heat import GateRecord, HeatRecord, Processor
 from farm.model.verdict import Finding, Verdict
+from farm.sdk.case import Case, figure, phase
 
 _STATUS_NAMES = ("none", "light", "moderate", "severe", "critical", "emergency", "shutdown")
 _FEWEST_REPEATS_FOR_A_TREND = 4

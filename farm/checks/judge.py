@@ -4,22 +4,23 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
-from farm.checks import heat, plausibility, sustained
-from farm.checks.bandwidth import decode_exceeds_bandwidth
-from farm.checks.case import Case, Check, Lap
-from farm.checks.correctness import check_correctness
+from farm.checks import heat, sustained
 from farm.checks.cut_output import check_cut_output
 from farm.checks.failure import find_failure, note_termination
-from farm.checks.internal_error import internal_error
+from farm.checks.findings import internal_error
 from farm.checks.logged_answers import check_logged_answers
 from farm.checks.memory import check_memory, memory_metrics
 from farm.checks.placement import check_placement, ran_on
-from farm.engines.protocol import Engine
-from farm.engines.registry import find_engine
+from farm.kinds.benchmark import plausibility
+from farm.kinds.benchmark.bandwidth import decode_exceeds_bandwidth
+from farm.kinds.correctness.checks import check_correctness
 from farm.model.evidence import Evidence
 from farm.model.observation import Measurement, Observation
 from farm.model.patterns import SlowPatternError
 from farm.model.verdict import DECODE, Finding, Judgement, Metric, Verdict
+from farm.sdk.case import Case, Check, Lap
+from farm.sdk.engine import Engine
+from farm.sdk.registry import find_engine
 
 VERSION = 2
 """Raise it whenever a parser or a check changes what it concludes."""

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from farm.checks.case import Case
-from farm.checks.correctness.findings import note, wrong
-from farm.checks.correctness.garbled import Garbling, diagnose
+from farm.checks.findings import note, wrong
+from farm.checks.garbled import Garbling, diagnose
 from farm.model.observation import Answer
 from farm.model.verdict import PERPLEXITY, Finding
+from farm.sdk.case import Case
 
 # A person may have put dots or a word in place of the answer.
 _SHORTEST = 12

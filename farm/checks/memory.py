@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from farm.checks.case import Case
 from farm.checks.placement import ran_on
 from farm.model.verdict import DEVICE_MEMORY, PEAK_MEMORY, Finding, Metric
+from farm.sdk.case import Case
 
 _SECONDS_FOR_TWO_SAMPLES = 1
 _NEAR_THE_PEAK = 0.99

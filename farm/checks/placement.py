@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from farm.checks.case import Case
 from farm.model.heat import Processor
 from farm.model.observation import Placement
 from farm.model.verdict import Finding, Verdict
+from farm.sdk.case import Case
 
 # A healthy offload has 2 to 6 splits, and each further device adds two. One operator that falls back adds
 # two for every layer, so even a small model then has dozens.

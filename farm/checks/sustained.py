@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from farm.checks.case import Case, figure, phase
 from farm.model.observation import Measurement, Observation
 from farm.model.verdict import Finding
+from farm.sdk.case import Case, figure, phase
 
 
 def steady_state(laps: Sequence[Observation]) -> Observation:

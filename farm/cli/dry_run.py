@@ -6,9 +6,9 @@ from farm.inventory.entries import inventory_key
 from farm.model.device import DeviceFacts
 from farm.model.plan import Plan, PlannedTask
 from farm.model.result import SCHEMA
-from farm.planning.preview import preview_steps
 from farm.report import wording
 from farm.report.task import command_line
+from farm.sdk.steps import preview_steps
 from farm.store import devices
 
 

@@ -93,7 +93,7 @@ def gc(
     from farm.cli.output import say
     from farm.model.values import read_duration
     from farm.report.wording import size
-    from workers.garbage import collect_garbage
+    from workers.gc import collect_garbage
 
     farm, seconds = open_farm(), read_duration("--older-than", older_than)
     for freed in collect_garbage(farm.settings, seconds, dry_run=dry_run):
@@ -109,7 +109,7 @@ def move_store(
     from farm.cli.output import say
     from farm.report.wording import counted
     from farm.store.database import open_database
-    from farm.store.upkeep import copy_store
+    from farm.store.maintenance import copy_store
 
     farm = open_farm()
     path = source or farm.settings.home / "farm.db"

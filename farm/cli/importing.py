@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from farm.api import Farm
     from farm.importing.labels import Labels
     from farm.model.result import Result
-    from farm.scheduler.recheck import Change
+    from farm.scheduler.recheck import VerdictChange
 
 _MOST_ROWS = 1000
 
@@ -83,7 +83,7 @@ def recheck(run: RunName = "last", fail_on: FailOn = None, as_json: AsJson = Fal
 def _import_one(farm: "Farm", path: Path, labels: "Labels") -> str | None:
     """One bad log does not cost the others."""
     from farm.cli.output import tell
-    from farm.importing.storing import import_log
+    from farm.importing.saving import import_log
     from farm.report.wording import tally
 
     try:
@@ -116,7 +116,7 @@ def _print_table(farm: "Farm", runs: Sequence[str]) -> None:
         tell(f"These are the first {_MOST_ROWS:,} results. `farm results RUN --json` gives them all.")
 
 
-def _describe(change: "Change") -> str:
+def _describe(change: "VerdictChange") -> str:
     verdict = (
         f"{change.before} -> {change.after}" if change.before != change.after else f"still {change.after}"
     )

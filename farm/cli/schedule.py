@@ -21,7 +21,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name."
 
 
 def plan_schedule(farm: "Farm", due: "Schedule") -> "Plan":
-    from farm.planning.scheduled import scheduled_job
+    from farm.planning.schedules import scheduled_job
 
     return farm.plan(scheduled_job(due), refresh=due.newest, purpose="schedule", within=due.deadline)
 
@@ -44,14 +44,16 @@ def add(
 ) -> None:
     """Add a schedule. `farm scheduler` fires it."""
     from farm.cli.output import say, tell
-    from farm.planning.scheduled import Timing, new_schedule
+    from farm.planning.schedules import ScheduleOptions, new_schedule
     from farm.report.schedules import next_time
     from farm.store import schedules, workers
 
     farm, given = open_farm(), options.assignments(variables)
     file = farm.read(job, given)
     with farm.database.write() as tx:
-        added = new_schedule(file, name, given, Timing(cron, time_zone, deadline), newest=refresh, now=tx.now)
+        added = new_schedule(
+            file, name, given, ScheduleOptions(cron, time_zone, deadline), newest=refresh, now=tx.now
+        )
         if not replace and any(each.name == added.name for each in schedules.every(tx)):
             raise UserError(f"there is already a schedule '{added.name}'. Pass --replace, or another --name.")
         schedules.save(tx, added)
@@ -111,7 +113,7 @@ def run_now(
     as_json: AsJson = False,
 ) -> None:
     """Run a schedule's job now, besides its slots."""
-    from farm.scheduler.firing import as_scheduled, why_not_now
+    from farm.scheduler.schedules import as_scheduled, why_not_now
     from farm.store import schedules
 
     farm, failing = open_farm(inventory), options.failing_verdicts(fail_on)

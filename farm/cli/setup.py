@@ -27,7 +27,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write them.")] = 
 
 def doctor(inventory: Inventory = None) -> None:
     """Say what is missing, and how to get it."""
-    from farm.cli.examining import examine
+    from farm.cli.doctor import examine
     from farm.cli.output import print_table
     from farm.report.table import Table, Toned
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from farm.importing.looks import is_failure, is_result
+from farm.importing.log_patterns import is_failure, is_result
 from farm.model.names import quantization_of, split_model_name
 
 _PLAIN = 7

@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from farm.engines.registry import engine_kinds, find_engine
 from farm.importing import ImportedBlock
 from farm.model.device import DeviceFacts
 from farm.model.errors import UserError, did_you_mean
@@ -13,6 +12,7 @@ from farm.model.evidence import IMPORTED, Evidence, Step, StepResult
 from farm.model.names import quantization_of
 from farm.model.task import TaskSpec
 from farm.model.values import Frozen, Name, Param, Word
+from farm.sdk.registry import engine_kinds, find_engine
 
 _STEP = Step(name=IMPORTED, argv=())
 # Copied for each result: building the defaults anew would take a fifth of a large import's time.

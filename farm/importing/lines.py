@@ -8,9 +8,9 @@ from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 
-from farm.engines.output import strip_ansi
-from farm.importing.looks import is_failure, is_result
+from farm.importing.log_patterns import is_failure, is_result
 from farm.model.errors import UserError
+from farm.sdk.output import strip_ansi
 
 Line = tuple[int, str]
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from farm.checks.bandwidth import is_npu, known_bandwidth
 from farm.config.inventory import load_inventory
+from farm.kinds.benchmark.bandwidth import is_npu, known_bandwidth
 from farm.model.device import DeviceFacts
 from farm.store import devices
 from farm.store.database import Database

@@ -14,14 +14,14 @@ from farm.store.database import Database, Transaction
 
 
 @contextmanager
-def changing(database: Database, settings: Settings) -> Iterator["Change"]:
+def changing(database: Database, settings: Settings) -> Iterator["InventoryEdit"]:
     """The file is saved first and the store committed last, so that an error leaves both as they were."""
     with database.write() as tx, editing(settings.inventory) as file:
-        yield Change(tx, file, settings)
+        yield InventoryEdit(tx, file, settings)
         tx.wake_scheduler()
 
 
-class Change:
+class InventoryEdit:
     def __init__(self, tx: Transaction, file: InventoryFile, settings: Settings) -> None:
         self._tx = tx
         self._file = file

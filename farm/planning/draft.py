@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from farm.config.matrix import check_size, picks
-from farm.engines.arguments import ArgumentError
 from farm.model.artifact import Inputs
 from farm.model.plan import PlannedTask, Pool
 from farm.model.secrets import Secret
 from farm.model.task import Kind, TaskSpec
 from farm.model.values import Param
-from farm.planning.choosing import DeviceClass
+from farm.planning.devices import DeviceClass
 from farm.planning.job_file import JobEngine, JobFile
-from farm.planning.offers import Kit, Offer
-from farm.planning.preview import preview_steps
 from farm.planning.secrets import with_secrets
+from farm.planning.variants import Kit, Offer
+from farm.sdk.arguments import ArgumentError
+from farm.sdk.steps import preview_steps
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from farm.config.document import Document
 from farm.config.job import EngineEntry, Job, Section
 from farm.config.matrix import CELL_FIELDS, Axes, check_size
 from farm.config.yaml_tree import Place
-from farm.engines.protocol import Engine
-from farm.engines.registry import engine_kinds, find_engine
 from farm.model.errors import did_you_mean
 from farm.model.task import Kind
 from farm.model.values import Duration, OneOrMany, Param
+from farm.sdk.engine import Engine
+from farm.sdk.registry import engine_kinds, find_engine
 
 AFFECTS_OUTPUT = (
     *("backend", "precision", "npus", "gpu_layers", "split_mode", "flash_attention"),

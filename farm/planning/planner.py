@@ -13,20 +13,20 @@ from farm.checks.failure_rules import rules_for
 from farm.config.job import Source
 from farm.config.matrix import picks, points
 from farm.config.yaml_tree import Place
+from farm.kinds.correctness.planning import Checked, CorrectnessPlanner
+from farm.kinds.correctness.planning.baseline import BaselineReference
 from farm.model.artifact import Artifact, Inputs
 from farm.model.errors import UserError
 from farm.model.plan import Plan
 from farm.model.task import Kind
 from farm.model.values import Param
 from farm.model.verdict import Verdict
-from farm.planning.choosing import DeviceClass, Scout, choose_devices
-from farm.planning.correctness import Checked, CorrectnessPlanner
-from farm.planning.correctness.baseline import BaselineReference
+from farm.planning.devices import DeviceClass, DeviceLookup, choose_devices
 from farm.planning.draft import Cell, Draft
+from farm.planning.inputs import NamesOnly, Supplies, shadowed
 from farm.planning.job_file import AFFECTS_OUTPUT, JobFile
-from farm.planning.offers import Kit, Offer, Offers
 from farm.planning.secrets import plan_secrets
-from farm.planning.supplies import NamesOnly, Supplies, shadowed
+from farm.planning.variants import Kit, Offer, Offers
 from farm.scheduler.pairing import order_seed
 
 
@@ -45,12 +45,12 @@ class Request:
 
 
 def plan_job(
-    file: JobFile, request: Request, scout: Scout, resolver: Resolver, warn: Callable[[str], None]
+    file: JobFile, request: Request, lookup: DeviceLookup, resolver: Resolver, warn: Callable[[str], None]
 ) -> Plan:
     job = file.job
-    planner = _Planner(file, scout, resolver, warn, request)
+    planner = _Planner(file, lookup, resolver, warn, request)
     needs_answer = request.needs_answer and job.wait_for_device is None
-    classes = choose_devices(file, scout, request.devices, warn, needs_answer=needs_answer)
+    classes = choose_devices(file, lookup, request.devices, warn, needs_answer=needs_answer)
     file.check_size(len(classes))
     for entry_name in job.models:
         for devices in classes:
@@ -71,14 +71,19 @@ def plan_job(
 
 class _Planner:
     def __init__(
-        self, file: JobFile, scout: Scout, resolver: Resolver, warn: Callable[[str], None], request: Request
+        self,
+        file: JobFile,
+        lookup: DeviceLookup,
+        resolver: Resolver,
+        warn: Callable[[str], None],
+        request: Request,
     ) -> None:
         dry_run, self._fetches_all = request.dry_run, request.fetches_all
         self._cache = None if dry_run else resolver.cache
         self._file = file
         self._warn = warn
-        self._supplies = (NamesOnly if dry_run else Supplies)(file, resolver, scout.host())
-        self._offers = Offers(file, self._supplies, scout)
+        self._supplies = (NamesOnly if dry_run else Supplies)(file, resolver, lookup.host())
+        self._offers = Offers(file, self._supplies, lookup)
         runs = not (dry_run or request.fetches_all)
         secrets = plan_secrets(file, request.workers_variables, warn, runs=runs)
         self._draft = Draft(file, secrets, dry_run=dry_run)

@@ -8,10 +8,10 @@ from pydantic_core import core_schema
 
 from farm.config.inventory import Inventory
 from farm.config.job import Job
-from farm.engines.registry import engine_kinds, find_engine
 from farm.model.errors import UserError
 from farm.model.task import FARMS_OWN_PARAMETERS, Kind
 from farm.model.values import Frozen
+from farm.sdk.registry import engine_kinds, find_engine
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _SCALAR = {"type": ["string", "number", "boolean"]}

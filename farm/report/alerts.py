@@ -29,7 +29,7 @@ def report_finished_runs(database: Database, webhook_url: str | None) -> None:
 
 def _raise_alerts(database: Database, run: RunRecord) -> bool:
     """False if another scheduler has taken the run."""
-    from farm.report.history.news import new_alerts
+    from farm.report.history.new_alerts import new_alerts
 
     new = new_alerts(database, run) if run.report_retry_at is None else []
     with database.write() as tx:

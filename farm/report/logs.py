@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from farm.engines.output import decode
 from farm.model.evidence import Evidence, StepResult
 from farm.report import wording
 from farm.report.task import command_line
+from farm.sdk.output import decode
 
 _MOST_STEPS = 40
 

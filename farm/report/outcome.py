@@ -26,7 +26,7 @@ def outcome_of(
     run_id, comparison = read_id("run", run.id), None
     verdicts = Counter(run.verdicts)
     if troubles := [verdict for verdict in verdicts if verdict != Verdict.OK]:
-        for each in results.in_run(tx, run_id, results.Sieve(troubles, expecting=True)):
+        for each in results.in_run(tx, run_id, results.ResultFilter(troubles, expecting=True)):
             verdicts.subtract([each.verdict] if each.verdict else [])
             verdicts.update([each.counts_as] if each.counts_as else [])
     if run.baseline:

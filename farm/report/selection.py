@@ -42,14 +42,14 @@ class Selection:
         return [run for run in self.runs if run in found] if self.runs else found
 
     def results(self, database: Database) -> Iterator[Result]:
-        sieve = results.Sieve(
+        only = results.ResultFilter(
             self.verdicts,
             model=(lambda name: self._accepts("model", name)) if "model" in self.patterns else None,
             device=(lambda name: self._accepts("device", name)) if "device" in self.patterns else None,
         )
         parameters: set[str] = set()
         for run in self.run_ids(database):
-            for result in results.of_run(database, read_id("run", run), sieve):
+            for result in results.of_run(database, read_id("run", run), only):
                 parameters.update(result.params)
                 if all(self._accepts(axis, value_on(axis, result)) for axis in self.patterns):
                     yield result

@@ -9,7 +9,7 @@ from farm.model.errors import UserError
 from farm.model.ids import show_id
 from farm.model.result import Result
 from farm.model.verdict import Verdict
-from farm.scheduler.ending import revisions
+from farm.scheduler.run_end import revisions
 from farm.store import attempts, imports, results, runs, tasks
 from farm.store.database import Database
 
@@ -25,7 +25,7 @@ class _Conclusion:
 
 
 @dataclass(frozen=True)
-class Change:
+class VerdictChange:
     task: str
     before: Verdict | None
     after: Verdict | None
@@ -37,7 +37,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Recheck:
-    changes: Sequence[Change]
+    changes: Sequence[VerdictChange]
     without_evidence: int
     """Attempts that keep their judgement, since their evidence has been removed."""
 
@@ -88,6 +88,6 @@ def _conclusion(result: Result) -> _Conclusion:
     return _Conclusion(result.verdict, codes, hash(frozenset(result.metrics.items())))
 
 
-def _change(task: str, before: _Conclusion, after: _Conclusion) -> Change:
+def _change(task: str, before: _Conclusion, after: _Conclusion) -> VerdictChange:
     gained, lost = sorted(after.codes - before.codes), sorted(before.codes - after.codes)
-    return Change(task, before.verdict, after.verdict, gained, lost, before.figures != after.figures)
+    return VerdictChange(task, before.verdict, after.verdict, gained, lost, before.figures != after.figures)

@@ -2,10 +2,10 @@
 
 import structlog
 
+from farm.checks import rulings
 from farm.config.inventory import same_address
 from farm.model.ids import show_id
-from farm.scheduler import rulings
-from farm.scheduler.settling import end_task
+from farm.scheduler.attempt_end import end_task
 from farm.store import attempts, devices, leases, pools, tasks, workers
 from farm.store.database import Transaction
 from farm.store.devices import DeviceRecord
@@ -25,7 +25,7 @@ def expire_leases(tx: Transaction, lease_seconds: float) -> None:
         workers.pass_over(tx, attempt.worker or "")
 
 
-def bury(tx: Transaction, worker: str) -> None:
+def release_worker(tx: Transaction, worker: str) -> None:
     """The process is known to be dead, so there is no need to wait for its leases to run out."""
     workers.check_out(tx, worker)
     for attempt in attempts.in_state(tx, "claimed", worker=worker):

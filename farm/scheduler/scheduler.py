@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from farm.scheduler import recovery
+from farm.scheduler.attempt_end import settle
 from farm.scheduler.dispatch import dispatch
-from farm.scheduler.ending import end_finished_runs
-from farm.scheduler.settling import settle
+from farm.scheduler.run_end import end_finished_runs
 from farm.store import attempts
 from farm.store.database import Database, Transaction
 from farm.store.leases import Lease

@@ -22,7 +22,7 @@ class CleanText(TypeDecorator[str]):
         return value and value.encode(errors="replace").decode().replace("\0", "\ufffd")
 
 
-class Document(TypeDecorator[Any]):
+class Json(TypeDecorator[Any]):
     """A model, or any other type that pydantic knows, as JSON text."""
 
     impl = Text

@@ -119,7 +119,7 @@ def held_by(tx: Transaction, worker: str) -> list[DeviceRecord]:
     return _records(tx, (devices.c.worker == worker) & _is_wanted())
 
 
-def forsaken(tx: Transaction, live_workers: sa.Select[str]) -> list[DeviceRecord]:
+def without_worker(tx: Transaction, live_workers: sa.Select[str]) -> list[DeviceRecord]:
     """Those that no running worker can reach."""
     unheld = devices.c.worker.is_(None) | devices.c.worker.not_in(live_workers)
     return _records(tx, (unheld | (devices.c.health != "online")) & _is_wanted())

@@ -14,7 +14,7 @@ _TOKEN_EPOCH = 1_750_000_000
 
 
 @dataclass(frozen=True)
-class Opening:
+class FreeSlot:
     """A free slot, and a pool with queued tasks that its device belongs to."""
 
     device: str
@@ -53,7 +53,7 @@ def in_service(tx: Transaction) -> sa.ColumnElement[bool]:
     )
 
 
-def openings(tx: Transaction) -> list[Opening]:
+def free_slots(tx: Transaction) -> list[FreeSlot]:
     worker = sa.func.coalesce(runs.c.worker, devices.c.worker)
     query = (
         sa.select(
@@ -75,7 +75,7 @@ def openings(tx: Transaction) -> list[Opening]:
         .where(worker.in_(workers.taking_work(tx)))
         .where(sa.exists().where(tasks.c.pool_id == pools.c.id, tasks.c.state == "queued"))
     )
-    return [Opening(*row) for row in tx.execute(query)]
+    return [FreeSlot(*row) for row in tx.execute(query)]
 
 
 def candidates(tx: Transaction, pool_id: int, device_ids: Collection[str], limit: int) -> list[Candidate]:
@@ -99,25 +99,28 @@ def slot_counts(tx: Transaction, device_ids: Collection[str]) -> dict[str, int]:
     return {device: count for device, count in tx.execute(query.group_by(slots.c.device))}  # noqa: C416
 
 
-def grant(tx: Transaction, task: Candidate, opening: Opening, slot_names: Sequence[str]) -> Lease:
+def grant(tx: Transaction, task: Candidate, free_slot: FreeSlot, slot_names: Sequence[str]) -> Lease:
     floor = int(tx.now) - _TOKEN_EPOCH
     raised = sa.case((devices.c.token < floor, floor), else_=devices.c.token + 1)
     token = tx.scalar(
-        devices.update().where(devices.c.id == opening.device).values(token=raised).returning(devices.c.token)
+        devices.update()
+        .where(devices.c.id == free_slot.device)
+        .values(token=raised)
+        .returning(devices.c.token)
     )
     attempt_id: int = tx.execute(
         attempts.insert()
         .values(
-            run_id=opening.run_id,
+            run_id=free_slot.run_id,
             task_id=task.id,
             number=sa.select(tasks.c.attempts + 1).where(tasks.c.id == task.id).scalar_subquery(),
             state="sent",
-            device=sa.select(devices.c.name).where(devices.c.id == opening.device).scalar_subquery(),
-            device_id=opening.device,
+            device=sa.select(devices.c.name).where(devices.c.id == free_slot.device).scalar_subquery(),
+            device_id=free_slot.device,
             slots=tuple(slot_names),
-            inputs_index=opening.inputs_index,
+            inputs_index=free_slot.inputs_index,
             token=token,
-            worker=opening.worker,
+            worker=free_slot.worker,
             leased_at=tx.now,
             heartbeat_at=tx.now,
         )
@@ -125,12 +128,12 @@ def grant(tx: Transaction, task: Candidate, opening: Opening, slot_names: Sequen
     ).scalar_one()
     leased = {"state": "leased", "attempt_id": attempt_id, "attempts": tasks.c.attempts + 1}
     tx.execute(tasks.update().where(tasks.c.id == task.id).values(leased))
-    taken = slots.update().where(slots.c.device == opening.device, slots.c.name.in_(slot_names))
-    tx.execute(taken.values(attempt_id=attempt_id, model_hash=task.model_hashes[opening.inputs_index]))
+    taken = slots.update().where(slots.c.device == free_slot.device, slots.c.name.in_(slot_names))
+    tx.execute(taken.values(attempt_id=attempt_id, model_hash=task.model_hashes[free_slot.inputs_index]))
     if task.group_id is not None:
         rest = tasks.update().where(tasks.c.group_id == task.group_id, tasks.c.state != "done")
-        tx.execute(rest.values(pinned_device=opening.device, pinned_slots=tuple(slot_names)))
-    return Lease(attempt_id, opening.worker)
+        tx.execute(rest.values(pinned_device=free_slot.device, pinned_slots=tuple(slot_names)))
+    return Lease(attempt_id, free_slot.worker)
 
 
 def release(tx: Transaction, attempt_id: int) -> None:

@@ -38,7 +38,7 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class Sieve:
+class ResultFilter:
     """What can be told of a task without reading its documents, which takes far longer."""
 
     verdicts: Collection[Verdict] = ()
@@ -55,22 +55,22 @@ def run_names(tx: Transaction, *, since: float | None = None) -> dict[int, str]:
     return {row.id: row.name for row in rows}
 
 
-def of_run(database: Database, run_id: int, sieve: Sieve | None = None) -> Iterator[Result]:
+def of_run(database: Database, run_id: int, only: ResultFilter | None = None) -> Iterator[Result]:
     """With a transaction for each page, so that a slow reader holds none open."""
-    return _pages(database.read, run_id, sieve)
+    return _pages(database.read, run_id, only)
 
 
-def in_run(tx: Transaction, run_id: int, sieve: Sieve | None = None) -> Iterator[Result]:
-    return _pages(lambda: nullcontext(tx), run_id, sieve)
+def in_run(tx: Transaction, run_id: int, only: ResultFilter | None = None) -> Iterator[Result]:
+    return _pages(lambda: nullcontext(tx), run_id, only)
 
 
 def _pages(
-    read: Callable[[], AbstractContextManager[Transaction]], run_id: int, sieve: Sieve | None
+    read: Callable[[], AbstractContextManager[Transaction]], run_id: int, only: ResultFilter | None
 ) -> Iterator[Result]:
     after, wanted = 0, None
     while True:
         with read() as tx:
-            wanted = wanted or _conditions(tx, run_id, sieve or Sieve())
+            wanted = wanted or _conditions(tx, run_id, only or ResultFilter())
             query = _RESULT.where(*wanted, tasks.c.id > after)
             rows = tx.execute(query.order_by(tasks.c.id).limit(_PAGE)).all()
         yield from map(_result, rows)
@@ -79,13 +79,13 @@ def _pages(
         after = rows[-1].id
 
 
-def _conditions(tx: Transaction, run_id: int, sieve: Sieve) -> list[sa.ColumnElement[bool]]:
+def _conditions(tx: Transaction, run_id: int, only: ResultFilter) -> list[sa.ColumnElement[bool]]:
     conditions = [tasks.c.run_id == run_id]
-    if sieve.verdicts:
-        conditions.append(tasks.c.verdict.in_(sieve.verdicts))
-    if sieve.expecting:
+    if only.verdicts:
+        conditions.append(tasks.c.verdict.in_(only.verdicts))
+    if only.expecting:
         conditions.append(sa.type_coerce(tasks.c.spec, sa.Text).contains('"expected_failures":["'))
-    for column, accepts in ((tasks.c.model, sieve.model), (attempts.c.device, sieve.device)):
+    for column, accepts in ((tasks.c.model, only.model), (attempts.c.device, only.device)):
         if accepts:
             names = tx.execute(sa.select(column).where(column.table.c.run_id == run_id).distinct()).scalars()
             conditions.append(column.in_([name for name in names if name and accepts(name)]))

@@ -19,7 +19,7 @@ from farm.model.device import Device, DeviceFacts
 from farm.model.heat import IdleState, Reading, WarmStart
 from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement
-from farm.store.columns import CleanText, Document, Id
+from farm.store.columns import CleanText, Id, Json
 
 metadata = MetaData(
     naming_convention={
@@ -29,7 +29,7 @@ metadata = MetaData(
         "ix": "ix_%(table_name)s_%(column_0_N_name)s",
     }
 )
-_Names = Document(tuple[str, ...])
+_Names = Json(tuple[str, ...])
 
 
 def _id() -> Column[Any]:
@@ -54,7 +54,7 @@ workers = Table(
     _required("seen_at", Double),
     _required("draining", Boolean, default=False),
     Column("revision", CleanText),
-    Column("secrets", Document(tuple[str, ...])),
+    Column("secrets", Json(tuple[str, ...])),
     Column("trouble", CleanText),
 )
 
@@ -64,8 +64,8 @@ devices = Table(
     # What slots, pools and pins mean by a device. The first to bear a name has that name for its id.
     Column("id", CleanText, primary_key=True),
     _required("name", CleanText, index=True),
-    _required("entry", Document(Device)),
-    Column("facts", Document(DeviceFacts)),
+    _required("entry", Json(Device)),
+    Column("facts", Json(DeviceFacts)),
     Column("worker", CleanText, index=True),
     _required("health", CleanText),
     Column("health_reason", CleanText),
@@ -76,7 +76,7 @@ devices = Table(
     Column("reserved_until", Double),
     _required("removed", Boolean, default=False),
     _required("token", BigInteger, default=0),
-    Column("reading", Document(Reading)),
+    Column("reading", Json(Reading)),
     _required("inventories", _Names, default=()),
     Column("listed_at", Double),
 )
@@ -89,9 +89,9 @@ slots = Table(
     Column("attempt_id", BigInteger, index=True),
     _required("free_at", Double, default=0),
     Column("busy_reason", CleanText),
-    Column("idle", Document(IdleState)),
-    Column("cold_floors", Document(dict[str, float])),
-    Column("warm_start", Document(WarmStart)),
+    Column("idle", Json(IdleState)),
+    Column("cold_floors", Json(dict[str, float])),
+    Column("warm_start", Json(WarmStart)),
     Column("model_hash", CleanText),
 )
 
@@ -149,7 +149,7 @@ tasks = Table(
     _belongs_to("run_id", "runs"),
     _belongs_to("pool_id", "pools"),
     Column("group_id", BigInteger, index=True),
-    _required("spec", Document(TaskSpec)),
+    _required("spec", Json(TaskSpec)),
     Column("model", CleanText),
     _required("slots_needed", Integer, default=1),
     _required("state", CleanText),
@@ -160,7 +160,7 @@ tasks = Table(
     _required("attempts", Integer, default=0),
     Column("verdict", CleanText),
     # The last attempt's, with the findings that came from the whole run; or the scheduler's own ruling.
-    Column("judgement", Document(Judgement)),
+    Column("judgement", Json(Judgement)),
     _required("ruled", Boolean, default=False),
     Column("ended_at", Double),
     Index(None, "run_id", "id"),
@@ -194,9 +194,9 @@ attempts = Table(
     _required("leased_at", Double),
     _required("heartbeat_at", Double),
     Column("ended_at", Double),
-    _required("phases", Document(tuple[tuple[str, str], ...]), default=()),
-    Column("judgement", Document(Judgement)),
-    Column("facts", Document(DeviceFacts)),
+    _required("phases", Json(tuple[tuple[str, str], ...]), default=()),
+    Column("judgement", Json(Judgement)),
+    Column("facts", Json(DeviceFacts)),
     Column("build_hash", CleanText),
     Column("model_hash", CleanText),
     _required("expired", Boolean, default=False),
@@ -220,7 +220,7 @@ schedules = Table(
     _required("time_zone", CleanText),
     _required("job", CleanText),
     _required("job_text", LargeBinary),
-    _required("variables", Document(dict[str, str])),
+    _required("variables", Json(dict[str, str])),
     _required("deadline", Double),
     _required("newest", Boolean, default=False),
     _required("next_at", Double),

@@ -12,10 +12,10 @@ from farm.store.database import Database
 from farm.web.attempt_view import AttemptView, attempt_view
 from farm.web.fleet_view import FleetView, RunsView, fleet_view, runs_view
 from farm.web.outcomes import KeptOutcomes, stamp_of
-from farm.web.reuse import Reuse
 from farm.web.run_overview import Overview, overview_of
 from farm.web.run_view import Narrowing, RunView, run_view
 from farm.web.trends_view import TrendsView, lasting_series, trends_view
+from farm.web.view_cache import ViewCache
 
 PageNumber = Annotated[int, Query(ge=1)]
 
@@ -23,9 +23,9 @@ PageNumber = Annotated[int, Query(ge=1)]
 class Views:
     def __init__(self, store: Callable[[], Database]) -> None:
         self._store = store
-        self._overviews = Reuse[Overview]()
+        self._overviews = ViewCache[Overview]()
         self._outcomes = KeptOutcomes()
-        self._series = Reuse[list[Series]]()
+        self._series = ViewCache[list[Series]]()
 
     def fleet(self) -> FleetView:
         database = self._store()

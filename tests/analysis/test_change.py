@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from farm.analysis.change import Cell, Change, compare_cells
+from farm.analysis.change import Change, Scores, compare_cells
 
 MIRRORED = [True, False] * 6
 
@@ -17,7 +17,7 @@ def scattered(level, noise, seed, count=12):
 
 
 def compare(*fields, **named):
-    return compare_cells([Cell(*fields, **named)])[0]
+    return compare_cells([Scores(*fields, **named)])[0]
 
 
 @pytest.mark.parametrize("paired", [True, False])
@@ -76,7 +76,9 @@ def test_the_cost_of_going_second_is_not_taken_for_noise():
 def test_many_cells_do_not_multiply_false_alarms():
     def cells(run):
         return [
-            Cell(scattered(100, 0.1, f"a{run}/{cell}"), scattered(100, 0.1, f"b{run}/{cell}"), True, MIRRORED)
+            Scores(
+                scattered(100, 0.1, f"a{run}/{cell}"), scattered(100, 0.1, f"b{run}/{cell}"), True, MIRRORED
+            )
             for cell in range(20)
         ]
 
@@ -85,13 +87,13 @@ def test_many_cells_do_not_multiply_false_alarms():
 
 
 def test_cells_that_cannot_be_tested_do_not_widen_the_others():
-    cell = Cell(scattered(100, 0.03, 1), scattered(95, 0.03, 2), paired=True)
-    assert compare_cells([cell, Cell([1], [2], paired=False)])[0] == compare_cells([cell])[0]
+    cell = Scores(scattered(100, 0.03, 1), scattered(95, 0.03, 2), paired=True)
+    assert compare_cells([cell, Scores([1], [2], paired=False)])[0] == compare_cells([cell])[0]
 
 
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match="one entry per round"):
-        Cell([1, 2], [1], paired=True)
+        Scores([1, 2], [1], paired=True)
     with pytest.raises(ValueError, match="confidence"):
         compare_cells([], confidence=95)
     with pytest.raises(ValueError, match="margin"):

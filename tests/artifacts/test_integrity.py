@@ -17,7 +17,7 @@ from farm.config.settings import Settings
 from farm.model.errors import UserError
 from tests.artifacts.rot import flip, rot, tamper
 from tests.real import HOST
-from workers.host import Host
+from workers.attempt.host import Host
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import yaml
 
 from farm.artifacts.facts import read_tensors
 from farm.artifacts.resolver import Resolver
+from farm.kinds.correctness.planning.weights import other_weights
 from farm.model import names
 from farm.model.errors import UserError
-from farm.planning.correctness.weights import other_weights
 from tests.damage import DAMAGES
 from tests.real import HOST, ROOT
 

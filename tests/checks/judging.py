@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 from farm.checks.judge import amended, judge
-from farm.checks.sweep import Point, check_run
-from farm.engines.registry import find_engine
 from farm.importing import ImportedBlock, read_log
 from farm.importing.labels import Labels
+from farm.kinds.benchmark.sweep import Point, check_run
 from farm.model.artifact import Inputs, ModelFacts
 from farm.model.device import DeviceFacts
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.observation import Measurement, Observation
 from farm.model.task import TaskSpec
+from farm.sdk.registry import find_engine
 
 MNN_HEADER = "| model | modelSize | backend | threads | precision | llm_demo | speed(tok/s) |\n"
 

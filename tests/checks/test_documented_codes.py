@@ -5,8 +5,8 @@ import re
 from functools import cache
 from pathlib import Path
 
-from farm.checks.bandwidth import known_bandwidth
 from farm.checks.failure_rules import built_in_rules
+from farm.kinds.benchmark.bandwidth import known_bandwidth
 
 ROOT = Path(__file__).parents[2]
 CODE = r"[a-z][a-z0-9]*(?:-[a-z0-9]+)*"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from bench.garbled import short
 from bench.garbled.rates import rate
 from bench.garbled.samples import generated, source_code, written
-from farm.checks.correctness.garbled import diagnose
+from farm.checks.garbled import diagnose
 
 STORY = "The fox crossed the frozen river at dawn, and nobody in the village saw where it went. "
 

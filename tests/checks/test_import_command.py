@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
-from farm.checks import judge, plausibility
+from farm.checks import judge, rulings
 from farm.cli.app import build_app
-from farm.importing import storing
+from farm.importing import saving
 from farm.importing.labels import Labels
+from farm.kinds.benchmark import plausibility
 from farm.model.device import Device
 from farm.model.errors import UserError
 from farm.model.ids import read_id
-from farm.scheduler import rulings
 from farm.store import devices, tasks
 from tests.checks.judging import MNN_HEADER, mnn_row, phone
 from tests.engines.llama_cpp_samples import timings
@@ -138,9 +138,9 @@ def test_an_import_that_is_stopped_half_way_does_not_block_the_next(bench, monke
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(storing, "revise_run", stop)
+        patch.setattr(saving, "revise_run", stop)
         if not cleans_up:
-            patch.setattr(storing._Draft, "discard", lambda *_: None)
+            patch.setattr(saving._Draft, "discard", lambda *_: None)
         farm("import", "sweep.txt", status=130)
     assert [run.state for run in bench.farm.runs()] == ["interrupted"] * (not cleans_up)
     assert len(results("sweep.txt", status=1)) == 2
@@ -150,10 +150,10 @@ def test_an_import_that_is_stopped_half_way_does_not_block_the_next(bench, monke
 def test_two_imports_of_one_log_at_once_store_it_once(bench, monkeypatch):
     path, database = bench.folder / "sweep.txt", bench.farm.database
     path.write_text(SWEEP + "\n# b-1B\nspeed: 31.5 tokens/s\n", encoding="utf-8")
-    monkeypatch.setattr(storing, "_BATCH_RESULTS", 1)
+    monkeypatch.setattr(saving, "_BATCH_RESULTS", 1)
     rivals = []
-    overtaken = storing.import_log(
-        database, path, Labels(), lambda _: rivals.append(storing.import_log(database, path, Labels(), print))
+    overtaken = saving.import_log(
+        database, path, Labels(), lambda _: rivals.append(saving.import_log(database, path, Labels(), print))
     )
     assert rivals == [replace(overtaken, is_new=True)]
     assert [run.verdicts for run in bench.farm.runs()] == [{"implausible": 1, "ok": 1}]

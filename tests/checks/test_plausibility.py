@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from farm.checks.bandwidth import known_bandwidth
+from farm.kinds.benchmark.bandwidth import known_bandwidth
 from farm.model.artifact import ModelFacts
 from farm.model.device import DeviceFacts
 from farm.model.observation import Measurement

@@ -49,7 +49,7 @@ def test_sixty_flat_nights_on_identical_phones_give_one_series_and_no_alert(nigh
 
 
 def test_a_step_is_not_told_again_as_it_leaves_the_window(nights, monkeypatch):
-    monkeypatch.setattr("farm.report.history.news.DEFAULT_NIGHTS", 12)
+    monkeypatch.setattr("farm.report.history.new_alerts.DEFAULT_NIGHTS", 12)
     found = live_through(nights, (invocation(50 if night < 8 else 40) for night in range(22)))
     assert [(each.kind, each.run_id) for each in found] == [("slower", 9)]
 

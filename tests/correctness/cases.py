@@ -1,12 +1,12 @@
 """Cases for the correctness checks, composed by hand."""
 
-from farm.checks.case import Case
-from farm.checks.correctness import check_correctness
+from farm.kinds.correctness.checks import check_correctness
+from farm.kinds.correctness.planning.limits import usual_limits
 from farm.model.evidence import Control, Evidence
 from farm.model.observation import Answer, Divergence, Observation
 from farm.model.prompts import CorrectnessPlan, PlannedPrompt, Token
 from farm.model.task import TaskSpec
-from farm.planning.correctness.limits import usual_limits
+from farm.sdk.case import Case
 
 PARIS = "The capital of France is Paris."
 LOOP = "the the " * 20

@@ -2,10 +2,10 @@ import math
 
 import pytest
 
-from farm.checks.correctness.limits import bits_of
 from farm.config.job import Reference
+from farm.kinds.correctness.checks.limits import bits_of
+from farm.kinds.correctness.planning.limits import overridden
 from farm.model.prompts import CorrectnessPlan, FileFault
-from farm.planning.correctness.limits import overridden
 from tests.correctness.cases import LOOP, PARIS, answer, check, faults, prompt, referenced, seen
 
 FLUENT = "Bananas grow in warm countries, and ripen after they are picked."

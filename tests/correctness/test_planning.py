@@ -8,11 +8,11 @@ from farm.artifacts.resolver import Resolver
 from farm.config.document import Document
 from farm.config.job import Job
 from farm.engines.mllm import Mllm
+from farm.kinds.correctness.planning import CorrectnessPlanner
+from farm.kinds.correctness.planning.prompts import DEFAULTS, MAX_PROMPTS
+from farm.kinds.correctness.planning.tokenizer import HubTokenizer
 from farm.model.artifact import ModelFacts
 from farm.model.errors import UserError
-from farm.planning.correctness import CorrectnessPlanner
-from farm.planning.correctness.prompts import DEFAULTS, MAX_PROMPTS
-from farm.planning.correctness.tokenizer import HubTokenizer
 from tests import standins
 
 

@@ -8,11 +8,11 @@ import filecmp
 import pytest
 
 from farm.artifacts.resolver import Resolver
+from farm.kinds.correctness.planning import model_files
+from farm.kinds.correctness.planning.reference import HostRunner
+from farm.kinds.correctness.planning.tokenizer import HubTokenizer
+from farm.kinds.correctness.planning.weights import other_weights
 from farm.model.prompts import PlannedPrompt
-from farm.planning.correctness import model_files
-from farm.planning.correctness.reference import HostRunner
-from farm.planning.correctness.tokenizer import HubTokenizer
-from farm.planning.correctness.weights import other_weights
 from tests.correctness.jobs import messages, reference_job, run_job, stages
 from tests.damage import DAMAGES
 from tests.gguf_editing import Weights, layout_of, patch_copy

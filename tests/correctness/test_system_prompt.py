@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from farm.planning.correctness.prompts import PROBES
-from farm.planning.correctness.tokenizer import HubTokenizer
+from farm.kinds.correctness.planning.prompts import PROBES
+from farm.kinds.correctness.planning.tokenizer import HubTokenizer
 from tests import standins
 from tests.correctness.jobs import messages, run_job
 

@@ -12,15 +12,16 @@ import pytest
 import regex
 import sqlalchemy as sa
 
-from farm.checks import sweep
 from farm.engines.command import Command
+from farm.kinds.benchmark import sweep
 from farm.model import patterns
 from farm.model.errors import ServiceError
 from farm.report.status import read_status
 from farm.store import tables, workers
 from tests.jobs import FARM, codes, eventually
-from workers import laps, outage
-from workers.outage import Chores
+from workers import outage
+from workers.attempt import laps
+from workers.outage import BackgroundThreads
 from workers.outbox import Outbox
 
 
@@ -172,7 +173,7 @@ def test_gc_frees_a_disk_that_has_no_free_byte(workbench, tmp_path, lab_tools):
 
 def test_work_that_keeps_failing_goes_on_and_shows_in_status(workbench, monkeypatch):
     monkeypatch.setattr(outage, "_LASTING_SECONDS", 0)
-    chores, stop = Chores(), threading.Event()
+    chores, stop = BackgroundThreads(), threading.Event()
     thread = chores.start("scheduling", broken, 0, stop)
     eventually(lambda: "on purpose" in (chores.trouble or ""))
     assert thread.is_alive()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.jobs import codes
-from workers.long_output import with_cut_marked
+from workers.attempt.long_output import with_cut_marked
 
 
 def repeats(noise, redirect=""):

@@ -3,11 +3,11 @@
 import json
 
 from farm.engines.llama_cpp import LlamaCpp
-from farm.engines.protocol import Workspace
 from farm.model.device import DeviceFacts
 from farm.model.evidence import IMPORTED, Step, StepResult
 from farm.model.prompts import CorrectnessPlan
 from farm.model.task import TaskSpec
+from farm.sdk.engine import Workspace
 
 ENGINE = LlamaCpp()
 WORKSPACE = Workspace(DeviceFacts(platform="linux"), "/b/bin", ("/b/lib",), "/m/model.gguf")

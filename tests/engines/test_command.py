@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from farm.engines.command import Command
-from farm.engines.protocol import Workspace
 from farm.model.device import DeviceFacts
 from farm.model.errors import UserError
 from farm.model.evidence import Step, StepResult
 from farm.model.prompts import CorrectnessPlan, PlannedPrompt
 from farm.model.task import TaskSpec
+from farm.sdk.engine import Workspace
 
 ENGINE = Command()
 SPEEDS = {"prefill_tps": {"pattern": r"prefill: (\S+) t/s"}, "decode_tps": {"pattern": r"decode: (\S+) t/s"}}

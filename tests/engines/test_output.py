@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from farm.engines.output import by_shape, decode, mean_and_stdev, number, table_rows
+from farm.sdk.output import by_shape, decode, mean_and_stdev, number, table_rows
 
 
 def test_any_bytes_become_text_without_colours():

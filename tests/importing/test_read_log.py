@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farm.importing import ImportedBlock, Unread, read_log, reading, stretches
+from farm.importing import ImportedBlock, Unread, parsing, read_log, segments
 from farm.model.errors import UserError
 from tests.engines.llama_cpp_samples import (
     CANN_LOAD,
@@ -172,7 +172,7 @@ def test_a_log_read_in_parts_gives_the_same_results(read, monkeypatch, log):
         return [(block.line, block.model, block.params, observe_imported(block.text)) for block in read(log)]
 
     at_once = results()
-    for module in (stretches, reading):
+    for module in (segments, parsing):
         monkeypatch.setattr(module, "MOST_CHARACTERS", 5000)
     assert results() == at_once
 

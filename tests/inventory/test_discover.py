@@ -6,7 +6,7 @@ import pytest
 
 from farm.config.inventory import load_inventory
 from farm.model.device import Device, DeviceFacts
-from workers.discovery import Found, suggest_name
+from workers.devices.discovery import Found, suggest_name
 
 
 def login(server):

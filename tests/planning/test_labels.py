@@ -5,7 +5,7 @@ import yaml
 
 from farm.model.device import DeviceFacts
 from farm.model.errors import UserError
-from farm.planning.preview import preview_steps
+from farm.sdk.steps import preview_steps
 
 
 def dry_run(workbench, *, engine=None, model="model.gguf", **benchmark):

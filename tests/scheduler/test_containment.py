@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from farm.model.plan import PlannedTask
 from farm.model.task import Pairing
-from farm.scheduler import settling
+from farm.scheduler import attempt_end
 from farm.store import tables
 from tests.scheduler.stage import spec
 
@@ -18,14 +18,14 @@ def test_an_error_while_settling_ends_that_run_alone(stage, monkeypatch):
     first, second = stage.submit(spec(), spec()), stage.submit(spec())
     [attempt] = stage.step()
     with monkeypatch.context() as patch:
-        patch.setattr(settling, "_decide", broken)
+        patch.setattr(attempt_end, "_decide", broken)
         [following] = stage.finish(attempt)
     stage.finish(following)
     assert (stage.outcomes(first), stage.outcomes(second)) == ([("lost", 1), ("lost", 0)], [("ok", 1)])
 
 
 def test_an_error_in_a_strategy_ends_its_task_with_a_finding(stage, monkeypatch):
-    monkeypatch.setattr(settling, "add_round_if_needed", broken)
+    monkeypatch.setattr(attempt_end, "add_round_if_needed", broken)
     stage.add_device("phone")
     run = stage.submit(PlannedTask(spec(round=1), 0, group=0), spec(), baseline="e", pairing=Pairing())
     [attempt] = stage.step()

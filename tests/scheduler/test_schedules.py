@@ -6,7 +6,7 @@ import pytest
 
 from farm.model.errors import UserError
 from farm.scheduler.cron import next_slot
-from farm.scheduler.firing import Firings, claim_due, why_not_now
+from farm.scheduler.schedules import Firings, claim_due, why_not_now
 from farm.store import runs, schedules
 from farm.store.schedules import Schedule
 from tests.jobs import eventually

@@ -8,7 +8,7 @@ from farm.model.device import Device
 from farm.model.errors import ServiceError, UserError
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.verdict import Finding, Judgement
-from farm.store import attempts, devices, results, runs, tables, upkeep
+from farm.store import attempts, devices, maintenance, results, runs, tables
 from farm.store.database import open_database
 from tests.scheduler.stage import Stage, spec
 
@@ -45,25 +45,25 @@ def test_any_name_and_any_output_come_back_as_they_went_in(stage):
 def test_old_logs_go_while_their_results_and_what_waits_stay(stage):
     run, attempt = finished_run(stage)
     stage.submit(spec("needed"))
-    assert upkeep.drop_old_evidence(stage.database, 100, dry_run=False)[0] == 0
+    assert maintenance.drop_old_evidence(stage.database, 100, dry_run=False)[0] == 0
     stage.now += 200
-    assert upkeep.drop_old_evidence(stage.database, 100, dry_run=True)[0] == 1
-    assert upkeep.drop_old_evidence(stage.database, 100, dry_run=False)[0] == 1
+    assert maintenance.drop_old_evidence(stage.database, 100, dry_run=True)[0] == 1
+    assert maintenance.drop_old_evidence(stage.database, 100, dry_run=False)[0] == 1
     assert stage.change(attempts.load_evidence, attempt.id) is None
     assert stage.outcomes(run) == [("ok", 1)]
-    assert stage.change(upkeep.digests_in_use) == {"needed"}
+    assert stage.change(maintenance.digests_in_use) == {"needed"}
 
 
 def test_an_embedded_store_moves_whole_and_ids_go_on_from_there(stage, tmp_path):
     embedded = Stage(f"sqlite:///{tmp_path}/embedded.db")
     run, attempt = finished_run(embedded, model=AWKWARD)
     stage.add_device("phone")
-    assert upkeep.copy_store(embedded.database, stage.database) == 1
+    assert maintenance.copy_store(embedded.database, stage.database) == 1
     assert list(results.of_run(stage.database, run)) == list(results.of_run(embedded.database, run))
     assert stage.change(attempts.load_evidence, attempt.id)
     assert finished_run(stage)[0] == run + 1
     with pytest.raises(UserError, match="already has runs"):
-        upkeep.copy_store(embedded.database, stage.database)
+        maintenance.copy_store(embedded.database, stage.database)
     assert len(stage.change(lambda tx: runs.newest(tx, limit=9))) == 2
 
 
@@ -85,7 +85,7 @@ def test_a_moved_store_keeps_its_device_apart_from_a_namesake_in_the_fleet(stage
     _, attempt = finished_run(embedded)
     embedded.change(devices.learn_cold_floors, "phone", ["main"], {"cpu0": 1000})
     stage.change(devices.register, "phone", Device(transport="adb", serial="another"))
-    upkeep.copy_store(embedded.database, stage.database)
+    maintenance.copy_store(embedded.database, stage.database)
     (listed,) = stage.change(devices.every)
     moved = stage.change(attempts.get, attempt.id)
     assert (listed.entry.serial, stage.change(devices.slots_of, [listed.id])) == ("another", [])

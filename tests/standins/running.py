@@ -5,11 +5,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from farm.engines.protocol import Workspace
 from farm.model.device import DeviceFacts
 from farm.model.evidence import IMPORTED, Step, StepResult
 from farm.model.prompts import CorrectnessPlan, PlannedPrompt
 from farm.model.task import TaskSpec
+from farm.sdk.engine import Workspace
 
 
 def workspace(build="/farm/build", model="/farm/model", soc="SM8750"):

@@ -17,7 +17,7 @@ from farm.model.heat import Clock, GateRecord, HeatRecord, Reading
 from farm.model.plan import Plan, PlannedTask, Pool
 from farm.model.task import Pairing, TaskSpec
 from farm.model.verdict import Finding, Judgement, Metric, Verdict
-from farm.report.history.news import new_alerts
+from farm.report.history.new_alerts import new_alerts
 from farm.scheduler.scheduler import Scheduler
 from farm.store import alerts, attempts, devices, runs, tasks, workers
 from farm.store.database import Database, open_database

@@ -10,7 +10,7 @@ from farm.model.verdict import Judgement, Verdict
 from farm.report.logs import step_logs
 from farm.web.chart import Axes, Scale
 from farm.web.heat_charts import heat_charts, held_stretches
-from farm.web.reuse import Reuse
+from farm.web.view_cache import ViewCache
 from tests.web.synthetic import reading, spec
 
 
@@ -75,7 +75,7 @@ def test_only_slow_views_are_reused_and_a_change_shortens_that():
 
         return reuse.get(key, stamp, make)
 
-    reuse = Reuse(lambda: now[0])
+    reuse = ViewCache(lambda: now[0])
     assert [get("quick", 1, 0.01), get("quick", 1, 0.01)] == [1, 2]
     assert [get("slow", 1, 10), get("slow", 2, 10)] == [3, 3]
     now[0] += 50
@@ -83,7 +83,7 @@ def test_only_slow_views_are_reused_and_a_change_shortens_that():
 
 
 def test_while_a_slow_view_is_made_anew_others_get_the_last_one():
-    reuse, meanwhile = Reuse(itertools.count(step=1000).__next__), []
+    reuse, meanwhile = ViewCache(itertools.count(step=1000).__next__), []
     reuse.get("run", 1, lambda: "old")
     for stamp in range(2, 8):
         reuse.get("run", stamp, lambda: meanwhile.append(reuse.get("run", 0, lambda: "twice")) or "new")

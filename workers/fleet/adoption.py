@@ -14,8 +14,8 @@ from farm.model.errors import FarmError
 from farm.store import devices, workers
 from farm.store.database import Database
 from farm.store.devices import DeviceRecord
-from workers.health import Probe, probe, record_probe
-from workers.link import Link
+from workers.devices.connection import Connection
+from workers.devices.health import Probe, probe, record_probe
 from workers.transports.adb_server import attached_phones
 
 _PROBES_AT_ONCE = 8
@@ -30,7 +30,7 @@ class Adoption:
         self._worker = worker
         # Long enough for its own worker to restart, or to reconnect it.
         self._grace = settings.lease / 2
-        self._forsaken_since: dict[str, float] = {}
+        self._unheld_since: dict[str, float] = {}
 
     def step(self) -> None:
         plugged_in = cache(_plugged_in)
@@ -45,11 +45,11 @@ class Adoption:
 
     def _candidates(self) -> list[DeviceRecord]:
         with self._database.read() as tx:
-            forsaken = [each for each in devices.forsaken(tx, workers.alive(tx)) if self._may_move(each)]
+            unheld = [each for each in devices.without_worker(tx, workers.alive(tx)) if self._may_move(each)]
         now = time.monotonic()
-        self._forsaken_since = {each.id: self._forsaken_since.get(each.id, now) for each in forsaken}
+        self._unheld_since = {each.id: self._unheld_since.get(each.id, now) for each in unheld}
         return [
-            each for each in forsaken if not each.worker or now - self._forsaken_since[each.id] >= self._grace
+            each for each in unheld if not each.worker or now - self._unheld_since[each.id] >= self._grace
         ]
 
     def _may_move(self, device: DeviceRecord) -> bool:
@@ -61,8 +61,8 @@ class Adoption:
         )
 
     def _probe(self, device: DeviceRecord) -> Probe:
-        with closing(Link(device.entry, self._cache)) as link:
-            return probe(link)
+        with closing(Connection(device.entry, self._cache)) as connection:
+            return probe(connection)
 
     def _record(self, device: DeviceRecord, found: Probe) -> None:
         with self._database.write() as tx:

@@ -11,8 +11,8 @@ from farm.config.settings import Settings
 from farm.model.errors import ServiceError
 from farm.model.plan import Plan
 from farm.report.alerts import report_finished_runs
-from farm.scheduler.firing import Firings
 from farm.scheduler.scheduler import Scheduler
+from farm.scheduler.schedules import Firings
 from farm.store import runs, workers
 from farm.store.database import Database
 from farm.store.leases import Lease
@@ -22,8 +22,8 @@ from workers.fleet.service import (
     await_store,
     offer_metrics,
 )
-from workers.outage import Chores, Outage
-from workers.submits import attend_in_background, bury_dead_submits
+from workers.outage import BackgroundThreads, Outage
+from workers.submits import attend_in_background, release_dead_submits
 
 _FLEET_PERIOD = 0.5
 # An embedded run has a scheduler of its own. This one only has to notice deadlines.
@@ -38,7 +38,7 @@ HandOver = Callable[[Database, Sequence[Lease]], None]
 
 def run_scheduler(settings: Settings, plan: Callable[[Schedule], Plan], metrics_port: int | None) -> None:
     stop = StopSignals().finish
-    chores = Chores()
+    chores = BackgroundThreads()
     hand_over = (
         _through_redis(settings, chores.watch("sending attempts")) if settings.is_fleet else _to_submits
     )
@@ -90,7 +90,7 @@ def _firings(database: Database, settings: Settings, plan: Callable[[Schedule], 
 
 def _to_submits(database: Database, leases: Sequence[Lease]) -> None:
     """Each submit finds its own attempts in the store."""
-    bury_dead_submits(database)
+    release_dead_submits(database)
 
 
 def _through_redis(settings: Settings, outage: Outage) -> HandOver:

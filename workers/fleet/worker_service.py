@@ -37,7 +37,7 @@ def run_worker(settings: Settings, name: str, metrics_port: int | None) -> None:
     _succeed_namesake(database, worker)
     worker.start()
     consumer = _consume(app, worker, queue_name(database.id, name))
-    worker.chores.start(
+    worker.threads.start(
         "adopting devices", Adoption(database, settings, name).step, _ADOPTION_PERIOD, signals.finish
     )
     log.info("worker started", name=name, store=database.address)
@@ -66,7 +66,7 @@ def _succeed_namesake(database: Database, worker: Worker) -> None:
             raise UserError(f"a worker named {worker.name} is already running. Give this one another --name.")
     worker.deliver_kept_results()
     with database.write() as tx:
-        recovery.bury(tx, worker.name)
+        recovery.release_worker(tx, worker.name)
 
 
 def _consume(app: Celery, worker: Worker, queue: str) -> threading.Thread:

@@ -7,8 +7,8 @@ incoming/HOST/            copies under way
 residents/KEY/            the digest of a `device:` path, and links to it that have safe names
 """
 
-from workers.staging.residents import list_on_device
-from workers.staging.staged import Staged
+from workers.staging.device_paths import list_on_device
+from workers.staging.shell import Staged
 from workers.staging.stager import Stager
 
 __all__ = ["Staged", "Stager", "list_on_device"]

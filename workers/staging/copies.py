@@ -13,8 +13,7 @@ from farm.artifacts.hashing import ChangedFileError, sha256_of
 from farm.model.artifact import Artifact, ManifestEntry
 from farm.model.errors import DeviceError, UserError
 from workers.staging import shell as scripts
-from workers.staging.shell import Shell
-from workers.staging.staged import Staged
+from workers.staging.shell import Shell, Staged
 
 WHOLE_HASH_BYTES = 8 << 20
 """Larger copies are verified by size and samples: a device hashes far slower than it receives."""
@@ -78,7 +77,7 @@ class Copy:
         claim = f"if [ -d {home} ]; then\n{self.claim_script()}\n{repair}fi"
         return f"{claim}\n{look}\ncat {self._checked} 2>/dev/null"
 
-    def vouching_script(self, pieces: Sequence[Piece]) -> str:
+    def note_checked_script(self, pieces: Sequence[Piece]) -> str:
         """Notes that these have their hashes, for as long as their times stay as they are."""
         return (
             f"{{ :\n{scripts.status_script([each.path for each in pieces], _CHECKED)}\n}} >>{self._checked}"
@@ -115,10 +114,12 @@ class Copy:
 
 
 def find_damaged(shell: Shell, copy: Copy, pieces: Sequence[Piece]) -> list[Piece]:
-    """Hashes them whole on the device, and vouches for those that pass."""
+    """Hashes them whole on the device, and notes those that pass."""
     hashes = scripts.read_hashes(shell.run(scripts.hash_script([piece.path for piece in pieces], {}))[0])
     found = dict(zip((piece.path for piece in pieces), hashes, strict=False))
-    shell.run(copy.vouching_script([each for each in pieces if found.get(each.path) == each.entry.sha256]))
+    shell.run(
+        copy.note_checked_script([each for each in pieces if found.get(each.path) == each.entry.sha256])
+    )
     return [piece for piece in pieces if found.get(piece.path) != piece.entry.sha256]
 
 
@@ -136,7 +137,7 @@ def deliver(shell: Shell, copy: Copy, pieces: Sequence[Piece], incoming: str) ->
         except ChangedFileError:
             shell.run(f"rm -rf {incoming}")
             raise
-    shell.run(_placing_script(pieces, drafts, incoming), copy.vouching_script(pieces))
+    shell.run(_placing_script(pieces, drafts, incoming), copy.note_checked_script(pieces))
 
 
 def _verify(shell: Shell, drafts: dict[str, Piece]) -> None:

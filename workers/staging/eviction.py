@@ -42,7 +42,7 @@ done
 
 
 @dataclass(frozen=True)
-class _Tenant:
+class _StagedArtifact:
     key: str
     size: int
     in_use: bool
@@ -85,10 +85,10 @@ def _read_df(lines: Sequence[str]) -> tuple[int, int]:
     raise DeviceError(f"cannot tell the free space: df printed {' '.join(fields)!r}")
 
 
-def _read_tenants(lines: Sequence[str]) -> list[_Tenant]:
+def _read_tenants(lines: Sequence[str]) -> list[_StagedArtifact]:
     tenants = []
     for line in lines:
         match line.replace("artifacts/", "", 1).split():
             case [state, kilobytes, key] if kilobytes.isdigit() and key.isalnum():
-                tenants.append(_Tenant(key, int(kilobytes) * 1024, state == "busy"))
+                tenants.append(_StagedArtifact(key, int(kilobytes) * 1024, state == "busy"))
     return tenants

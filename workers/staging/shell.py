@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from farm.model.artifact import Artifact
 from farm.model.errors import DeviceError, UserError
 from workers.transports.protocol import Transport
 
@@ -119,3 +120,15 @@ def sample_hash(path: Path, size: int) -> str:
 def _sampled_blocks(size: int) -> list[int]:
     last = (size - 1) // SAMPLE_BYTES
     return [last * step // (_SAMPLES - 1) for step in range(_SAMPLES)]
+
+
+@dataclass(frozen=True)
+class Staged:
+    """An artifact on a device. All paths are absolute."""
+
+    artifact: Artifact
+    path: str
+    programs: str | None = None
+    """The folder that holds a folder artifact's programs."""
+    libraries: tuple[str, ...] = ()
+    """For LD_LIBRARY_PATH."""

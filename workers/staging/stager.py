@@ -14,10 +14,9 @@ from farm.artifacts.integrity import with_intact_files
 from farm.model.artifact import Artifact
 from farm.model.errors import DeviceError
 from workers.staging.copies import Copy, Piece, deliver, find_damaged
+from workers.staging.device_paths import DevicePath
 from workers.staging.eviction import make_room
-from workers.staging.residents import Resident
-from workers.staging.shell import Shell, batches, read_statuses
-from workers.staging.staged import Staged
+from workers.staging.shell import Shell, Staged, batches, read_statuses
 from workers.transports.protocol import Transport
 
 _BLOCK_BYTES = 4096
@@ -39,7 +38,7 @@ class Stager:
             return []
         shell = Shell(self._transport, self._folder, stop)
         items = [
-            Resident(each, each.device_path) if each.device_path else self._known_copy(each)
+            DevicePath(each, each.device_path) if each.device_path else self._known_copy(each)
             for each in artifacts
         ]
         surveys = list(zip(items, shell.run(*(item.survey_script() for item in items)), strict=True))

@@ -18,7 +18,7 @@ from farm.model.errors import DeviceError
 from workers.transports.adb_server import ADB_ERRORS, ADB_TIMEOUTS, AdbConnection, AdbServer
 from workers.transports.command import Channel
 from workers.transports.copy_watch import STALL_SECONDS, watch_copy
-from workers.transports.copying import Source, refused
+from workers.transports.copying import LocalFile, refused
 from workers.transports.protocol import NO_HASHES, PATIENCE, never, silent
 from workers.transports.shell import ShellTransport
 
@@ -58,7 +58,7 @@ class AdbTransport(ShellTransport):
         with contextlib.closing(upload), watch_copy(self, patience, stop, upload.cut) as upload.moved:
             try:
                 for path, destination in files:
-                    upload.send(Source(path, hashes), destination, stop)
+                    upload.send(LocalFile(path, hashes), destination, stop)
                 upload.finish()
             except ADB_ERRORS as error:
                 raise DeviceError(f"lost the connection to {self.name} during a copy: {error}") from error
@@ -186,7 +186,7 @@ class _Upload(_Link):
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
-    def send(self, source: Source, destination: str, stop: Callable[[], bool]) -> None:
+    def send(self, source: LocalFile, destination: str, stop: Callable[[], bool]) -> None:
         self._unconfirmed.append(destination)
         self._send(_message(b"SEND", os.fsencode(f"{destination},{0o100000 | source.mode}")))
         for chunk in source.chunks(16 * _MESSAGE_DATA, stop):

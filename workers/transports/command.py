@@ -35,7 +35,7 @@ class Channel(Protocol):
         """Never raises."""
 
 
-class Command:
+class RemoteCommand:
     def __init__(
         self, channel: Channel, wrapper: Wrapper, payload: Sequence[bytes], patience: float | None
     ) -> None:

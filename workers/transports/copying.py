@@ -13,7 +13,7 @@ class CopyStoppedError(DeviceError):
     """`stop` turned true, so the files on the device are not whole."""
 
 
-class Source:
+class LocalFile:
     """A local file on its way to a device."""
 
     def __init__(self, path: Path, hashes: Mapping[Path, str]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from farm.model.errors import DeviceError
-from workers.transports.copying import Source, refused
+from workers.transports.copying import LocalFile, refused
 from workers.transports.protocol import NO_HASHES, never
 from workers.transports.shell import ShellTransport
 
@@ -41,7 +41,7 @@ class LocalTransport(ShellTransport):
         stop: Callable[[], bool] = never,
     ) -> None:
         for path, destination in files:
-            source = Source(path, hashes)
+            source = LocalFile(path, hashes)
             try:
                 with Path(destination).open("wb") as file:
                     file.writelines(source.chunks(_CHUNK, stop))

@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 
-from workers.transports.command import Channel, Command
+from workers.transports.command import Channel, RemoteCommand
 from workers.transports.output import HeadAndTail
 from workers.transports.process_tree import GRACE_SECONDS
 from workers.transports.protocol import OUTPUT_LIMIT, PATIENCE, Completed, ConnectionLostError, never, silent
@@ -24,7 +24,7 @@ class ShellTransport(ABC):
         self.name = name
         self.patience = patience
         """Seconds after which we take a device that says nothing for lost."""
-        self._commands: set[Command] = set()
+        self._commands: set[RemoteCommand] = set()
 
     @abstractmethod
     def _open(self, command: str) -> Channel:
@@ -81,11 +81,11 @@ class ShellTransport(ABC):
             command.abandon()
 
     @contextlib.contextmanager
-    def _start(self, script: str, stdin: bytes) -> Iterator[Command]:
+    def _start(self, script: str, stdin: bytes) -> Iterator[RemoteCommand]:
         wrapper = Wrapper(self.silence_limit)
         payload = wrapper.input(script, stdin)
         channel = self._open(wrapper.command)
-        command = Command(channel, wrapper, payload, self.patience if self.silence_limit else None)
+        command = RemoteCommand(channel, wrapper, payload, self.patience if self.silence_limit else None)
         self._commands.add(command)
         try:
             yield command
@@ -96,7 +96,7 @@ class ShellTransport(ABC):
                 if command.silent:
                     self._hang_up(channel)
 
-    def _lost(self, command: Command, partial: Completed) -> ConnectionLostError:
+    def _lost(self, command: RemoteCommand, partial: Completed) -> ConnectionLostError:
         if command.silent:
             return ConnectionLostError(str(silent(self.name, self.patience, "while a command ran")), partial)
         if noise := command.login_noise:

@@ -13,7 +13,7 @@ from farm.model.device import Device
 from farm.model.errors import DeviceError
 from workers.transports.command import Channel
 from workers.transports.copy_watch import STALL_SECONDS, watch_copy
-from workers.transports.copying import Source, refused
+from workers.transports.copying import LocalFile, refused
 from workers.transports.protocol import NO_HASHES, PATIENCE, never, silent
 from workers.transports.shell import ShellTransport
 from workers.transports.ssh_config import Route, find_route, login_argv
@@ -83,7 +83,7 @@ def _archive(
     """A tar archive in pieces of about `_CHUNK`. tarfile itself would copy 16 KiB at a time."""
     pending = b""
     for path, destination in files:
-        source, member = Source(path, hashes), tarfile.TarInfo(destination)
+        source, member = LocalFile(path, hashes), tarfile.TarInfo(destination)
         member.size, member.mode = source.size, source.mode
         pending += member.tobuf(tarfile.GNU_FORMAT)
         for chunk in source.chunks(_CHUNK, stop):

@@ -5,15 +5,17 @@ import logging
 import socket
 import subprocess
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 from paramiko.pkey import UnknownKeyType
 
+from farm.model.device import Device
 from farm.model.errors import DeviceError, UserError
-from workers.transports.known_hosts import KnownHost
-from workers.transports.ssh_config import Route
+from workers.transports.known_hosts import KnownHost, OfferedKey, UnknownKeyError
+from workers.transports.ssh_config import Route, find_route
 
 ANSWER_SECONDS = 15
 SSH_ERRORS = (paramiko.SSHException, OSError, EOFError)
@@ -138,3 +140,14 @@ def _public_halves(paths: list[Path]) -> list[str]:
         with contextlib.suppress(OSError):
             words += Path(f"{str(path).removesuffix('.pub')}.pub").read_text(errors="replace").split()
     return words
+
+
+def unknown_key(entry: Device) -> OfferedKey | None:
+    """Logs in, up to the first host on the way that is unknown. A changed or revoked key is an error."""
+    route = find_route(entry)
+    try:
+        with ExitStack() as resources:
+            log_in(route, resources)
+    except UnknownKeyError as refusal:
+        return refusal.offered
+    return None

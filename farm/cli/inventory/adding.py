@@ -28,7 +28,7 @@ def discover(
     from farm.cli.inventory.asking import confirm_host_keys
     from farm.cli.inventory.discovering import report_found
     from farm.inventory.entries import make_entry
-    from workers.discovery import find_phones, find_server
+    from workers.devices.discovery import find_phones, find_server
 
     farm = open_farm(inventory)
     farm.start_logging()

@@ -23,7 +23,7 @@ def agrees(question: str) -> bool:
 
 def confirm_host_keys(entry: Device, fingerprints: Collection[str]) -> None:
     """Of the host and of each jump host before it, where they are not known yet."""
-    from workers.host_keys import unknown_key
+    from workers.transports.ssh_login import unknown_key
 
     given = {"SHA256:" + each.strip().removeprefix("SHA256:").rstrip("=") for each in fingerprints}
     trusted = None

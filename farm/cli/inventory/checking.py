@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from farm.api import Farm
-from farm.cli.examining import Diagnosis
+from farm.cli.doctor import Diagnosis
 from farm.cli.inventory.lookup import probe, records, states
 from farm.config.inventory import load_inventory
-from farm.inventory.syncing import differences
+from farm.inventory.sync import differences
 from farm.report.devices import DeviceState
 from farm.report.wording import counted
 

@@ -8,13 +8,13 @@ from farm.api import Farm
 from farm.cli.inventory.editing import places
 from farm.cli.output import print_json, print_table, tell
 from farm.config.inventory import same_target
-from farm.inventory.changes import Change, changing
+from farm.inventory.changes import InventoryEdit, changing
 from farm.model.device import Device, DeviceFacts
 from farm.model.result import SCHEMA
 from farm.report.devices import address
 from farm.report.table import Cell, Table, Toned
 from farm.report.wording import counted
-from workers.discovery import Found, suggest_name
+from workers.devices.discovery import Found, suggest_name
 
 _TONES = {"new": "running", "added": "ok", "known": "", "unusable": "failed"}
 
@@ -84,7 +84,7 @@ def _named(found: Sequence[Found], entries: Mapping[str, Device]) -> Iterator[_S
             yield _Sighting(each, name, "new")
 
 
-def _added(change: Change, seen: _Sighting) -> _Sighting:
+def _added(change: InventoryEdit, seen: _Sighting) -> _Sighting:
     if seen.name and seen.status == "new":
         change.add(seen.name, seen.found.entry)
     elif not (seen.name and seen.status == "known" and change.enlist(seen.name)):

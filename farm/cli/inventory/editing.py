@@ -63,13 +63,13 @@ def sync(
     from farm.cli.inventory.asking import agrees
     from farm.cli.output import say, tell
     from farm.config.inventory import load_inventory
-    from farm.inventory import syncing
+    from farm.inventory import sync
     from farm.report.wording import counted
 
     farm = open_farm(inventory)
     entries = load_inventory(farm.settings.inventory)
     with farm.database.read() as tx:
-        found = syncing.differences(tx, entries, farm.settings)
+        found = sync.differences(tx, entries, farm.settings)
     for each in found:
         say(str(each))
     store = "the fleet" if farm.settings.is_fleet else "the embedded store"
@@ -79,8 +79,8 @@ def sync(
     gone = [each.name for each in found if not each.listed]
     removing = not gone or yes or agrees(f"Remove {', '.join(gone)} from {store}?")
     with farm.database.write() as tx:
-        syncing.apply(tx, found, farm.settings, removing=removing)
-        notes = list(syncing.runs_left_behind(tx, [each.name for each in found]))
+        sync.apply(tx, found, farm.settings, removing=removing)
+        notes = list(sync.runs_left_behind(tx, [each.name for each in found]))
     tell(f"Made {counted(len(found) - (0 if removing else len(gone)), 'change')} to {store}.")
     for note in notes:
         tell(note)

@@ -16,9 +16,9 @@ def records(farm: Farm, names: Sequence[str] = ()) -> list[DeviceRecord]:
         with farm.database.read() as tx:
             found: Sequence[DeviceRecord] = devices.every(tx)
     else:
-        from workers.scouts import DirectScout
+        from workers.devices.lookup import DirectLookup
 
-        found = DirectScout(farm.database, farm.settings).devices()
+        found = DirectLookup(farm.database, farm.settings).devices()
     by_name = {record.name: record for record in found}
     return [by_name[name] for name in dict.fromkeys(resolve_name(n, by_name) for n in names) or by_name]
 
@@ -26,9 +26,9 @@ def records(farm: Farm, names: Sequence[str] = ()) -> list[DeviceRecord]:
 def states(farm: Farm, chosen: Sequence[DeviceRecord]) -> list[DeviceState]:
     """As the store has them, in the order given."""
     if not farm.settings.is_fleet:
-        from workers.submits import bury_dead_submits
+        from workers.submits import release_dead_submits
 
-        bury_dead_submits(farm.database)
+        release_dead_submits(farm.database)
     with farm.database.read() as tx:
         found = {each.name: each for each in device_states(tx, [record.id for record in chosen])}
     return [found[record.name] for record in chosen if record.name in found]
@@ -44,7 +44,7 @@ def fresh_states(farm: Farm, chosen: Sequence[DeviceRecord]) -> list[DeviceState
 
 def probe(farm: Farm, chosen: Sequence[DeviceRecord], names: Sequence[str]) -> list[DeviceRecord]:
     """Probes those named, and returns all the chosen: a name may have proved to stand for another device."""
-    from workers.scouts import scout_for
+    from workers.devices.lookup import device_lookup
 
-    seen = {each.name: each for each in scout_for(farm.database, farm.settings).look_at(names)}
+    seen = {each.name: each for each in device_lookup(farm.database, farm.settings).look_at(names)}
     return [seen.get(each.name, each) for each in chosen]

@@ -11,7 +11,7 @@ from farm.report.devices import DeviceState
 from farm.report.table import Cell, Table, Toned, printable
 
 if TYPE_CHECKING:
-    from farm.cli.examining import Diagnosis
+    from farm.cli.doctor import Diagnosis
 
 _TONES = {"ok": "ok", "note": "degraded", "problem": "failed"}
 

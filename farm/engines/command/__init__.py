@@ -7,17 +7,17 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
-from farm.engines.arguments import flags_in, refuse_overrides
 from farm.engines.command.reading import read_answers, read_benchmark
 from farm.engines.command.settings import CommandSettings
-from farm.engines.command.template import fill, placeholders
-from farm.engines.protocol import Workspace
-from farm.engines.questions import questions
 from farm.model.errors import UserError
 from farm.model.evidence import Step, StepResult
 from farm.model.observation import Block, Observation
 from farm.model.task import Kind, TaskSpec
 from farm.model.values import Frozen, Param, Word
+from farm.sdk.arguments import flags_in, refuse_overrides
+from farm.sdk.engine import Workspace
+from farm.sdk.placeholders import fill, placeholders
+from farm.sdk.questions import questions
 
 _PROMPT_FILE = "prompt.txt"
 _GIVEN = {

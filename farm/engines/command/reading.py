@@ -7,14 +7,13 @@ from dataclasses import replace
 
 from farm.engines.command.figures import captured, read_figure
 from farm.engines.command.settings import CommandSettings
-from farm.engines.output import decode, strip_ansi
-from farm.engines.questions import questions
-from farm.engines.repeats import summarise
 from farm.model.evidence import StepResult
 from farm.model.observation import Answer, Observation, Placement
 from farm.model.patterns import find_all, matching
 from farm.model.prompts import Token
 from farm.model.task import TaskSpec
+from farm.sdk.output import decode, strip_ansi, summarise
+from farm.sdk.questions import questions
 
 _PHASES = {"prefill_tps": "prompt_tokens", "decode_tps": "decode_tokens"}
 

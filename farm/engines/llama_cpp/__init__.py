@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from farm.engines.llama_cpp import blocks, build, observing, options, planning, stages
+from farm.engines.llama_cpp import blocks, build, commands, options, output, stages
 from farm.engines.llama_cpp.arguments import checked_arguments
-from farm.engines.protocol import NoSettings, Workspace
 from farm.model.evidence import Step, StepResult
 from farm.model.observation import Block, Observation
 from farm.model.task import Kind, TaskSpec
 from farm.model.values import Frozen
+from farm.sdk.engine import NoSettings, Workspace
 
 
 class LlamaCpp:
@@ -27,11 +27,11 @@ class LlamaCpp:
 
     def steps(self, task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> Sequence[Step]:
         task = task.model_copy(update={"args": checked_arguments(task)})
-        plan = planning.benchmark_steps if task.kind == "benchmark" else planning.correctness_steps
+        plan = commands.benchmark_steps if task.kind == "benchmark" else commands.correctness_steps
         return plan(task, workspace, build.Build(workspace.programs, survey))
 
     def observe(self, task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
-        return observing.observe(task, steps)
+        return output.observe(task, steps)
 
     def recognises(self, line: str) -> bool:
         return stages.stage_of(line) is not None

@@ -2,12 +2,12 @@
 
 import re
 
-from farm.engines.arguments import ArgumentError, flags_in, refuse_overrides, refuse_sweeps
 from farm.engines.llama_cpp.build import RPC, uses_bench
 from farm.engines.llama_cpp.devices import devices_meant
-from farm.engines.output import whole_number
 from farm.model.task import TaskSpec
 from farm.model.values import Param
+from farm.sdk.arguments import ArgumentError, flags_in, refuse_overrides, refuse_sweeps
+from farm.sdk.output import whole_number
 
 _SPELLINGS = {
     "threads": ("-t", "--threads"),

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from farm.engines.llama_cpp.describing import bench_params, describe_model, generation_params
+from farm.engines.llama_cpp.logged_task import bench_params, describe_model, generation_params
 from farm.engines.llama_cpp.rows import Row, header_names, read_rows
-from farm.engines.llama_cpp.runs import Run, describes_the_load, split_runs
+from farm.engines.llama_cpp.runs import LoggedRun, describes_the_load, split_runs
 from farm.engines.llama_cpp.stages import Stage, stage_of
 from farm.engines.llama_cpp.timings import read_perplexity, read_timings
-from farm.engines.output import table_cells
 from farm.model.observation import NO_OUTCOME, Block
+from farm.sdk.output import table_cells
 
 _PER_TEST = frozenset(
     {
@@ -40,7 +40,7 @@ def cut(lines: Sequence[tuple[int, str]]) -> Iterator[Block]:
             yield Block(first, text, unread=NO_OUTCOME)
 
 
-def _is_a_result(run: Run) -> bool:
+def _is_a_result(run: LoggedRun) -> bool:
     """A run that began and gave no speed is a failure. A scrap of a table or of timings is no result."""
     text = _joined(run.lines)
     if Stage.ERROR in run.stages or run.crashed or read_timings(text) or read_perplexity(text):
@@ -53,15 +53,15 @@ def _is_a_result(run: Run) -> bool:
     return began or Stage.TABLE in run.stages or (Stage.COMMAND in run.stages and _has_output(run))
 
 
-def _has_cells(run: Run) -> bool:
+def _has_cells(run: LoggedRun) -> bool:
     return any(table_cells(text) and re.search("[0-9]", text) for _, text in run.lines)
 
 
-def _has_output(run: Run) -> bool:
+def _has_output(run: LoggedRun) -> bool:
     return any(text.strip() and stage_of(text) is None for _, text in run.lines[1:])
 
 
-def _bench_blocks(run: Run, rows: list[Row]) -> Iterator[Block]:
+def _bench_blocks(run: LoggedRun, rows: list[Row]) -> Iterator[Block]:
     last_row = rows[-1].lines[-1][0]
     own = {line for row in rows for line, _ in row.lines}
     rest = [entry for entry in run.lines if entry[0] not in own and stage_of(entry[1]) is not Stage.TABLE]

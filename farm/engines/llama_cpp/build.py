@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from farm.engines.arguments import flags_in
-from farm.engines.hexagon import dsp_environment
 from farm.engines.llama_cpp.devices import is_host
-from farm.engines.output import decode
-from farm.engines.protocol import LOGITS, Workspace
 from farm.model.evidence import Step, StepResult
 from farm.model.task import TaskSpec
+from farm.sdk.arguments import flags_in
+from farm.sdk.engine import LOGITS, Workspace
+from farm.sdk.hexagon import dsp_environment
+from farm.sdk.output import decode
 
 BENCH = "llama-bench"
 COMPLETION = "llama-completion"

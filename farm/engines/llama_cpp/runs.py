@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from farm.engines.llama_cpp import batched
 from farm.engines.llama_cpp.stages import Stage, begins_a_run, stage_of
-from farm.engines.output import by_shape, is_crash
+from farm.sdk.output import by_shape, is_crash
 
 # What a run prints once, so that a second one belongs to the next run.
 _MILESTONE = re.compile(
@@ -34,7 +34,7 @@ def _milestone(line: str) -> str | None:
 
 
 @dataclass
-class Run:
+class LoggedRun:
     """One load of a model and what came of it, or one request to a model that is loaded already."""
 
     lines: list[tuple[int, str]] = field(default_factory=list)
@@ -135,7 +135,7 @@ def describes_the_load(line: str) -> bool:
     return _TELLING.search(line) is not None
 
 
-def split_runs(lines: Sequence[tuple[int, str]]) -> Iterator[Run]:
+def split_runs(lines: Sequence[tuple[int, str]]) -> Iterator[LoggedRun]:
     runs = _split(lines)
     previous = next(runs)
     for run in runs:
@@ -150,31 +150,31 @@ def split_runs(lines: Sequence[tuple[int, str]]) -> Iterator[Run]:
         yield previous
 
 
-def _split(lines: Sequence[tuple[int, str]]) -> Iterator[Run]:
-    run = Run()
+def _split(lines: Sequence[tuple[int, str]]) -> Iterator[LoggedRun]:
+    run = LoggedRun()
     for line, text in lines:
         stage = stage_of(text)
         if stage is not None and run.ends_before(text, stage):
             yield run
-            run = Run()
+            run = LoggedRun()
         run.add(line, text, stage)
     yield run
 
 
-def _is_log_of(run: Run, previous: Run) -> bool:
+def _is_log_of(run: LoggedRun, previous: LoggedRun) -> bool:
     """Whether this is llama-bench's stderr, pasted after its stdout."""
     if not previous.has_rows or run.stages & {Stage.TABLE, Stage.COMMAND, Stage.ERROR}:
         return False
     return any(_WITHOUT_CLOCK.search(text) for _, text in run.lines)
 
 
-def _is_afterword(run: Run) -> bool:
+def _is_afterword(run: LoggedRun) -> bool:
     """Whether this is only what a build prints as it ends, in the words of its load log."""
     is_loading = run.stages <= {Stage.METADATA, Stage.TENSORS, Stage.CONTEXT, Stage.TIMINGS, Stage.OTHER}
     return is_loading and not (run.milestones or run.crashed)
 
 
-def _inheritance(previous: Run, run: Run) -> list[tuple[int, str]]:
+def _inheritance(previous: LoggedRun, run: LoggedRun) -> list[tuple[int, str]]:
     if Stage.COMMAND in run.stages or previous.closed or previous.crashed:
         return []
     earlier = previous.inherited + previous.lines

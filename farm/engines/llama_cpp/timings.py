@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from farm.engines.output import NUMBER
 from farm.model.observation import Measurement
+from farm.sdk.output import NUMBER
 
 # Some programs take the user's locale, and with it a decimal comma.
 _FIGURE = rf"(?:[0-9]{{1,20}},[0-9]{{1,9}}|{NUMBER})"

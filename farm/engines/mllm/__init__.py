@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from farm.engines.mllm import answers, blocks, planning, speeds
-from farm.engines.protocol import Workspace
+from farm.engines.mllm import answers, blocks, commands, speeds
 from farm.model.evidence import Step, StepResult
 from farm.model.observation import Block, Observation
 from farm.model.task import Kind, TaskSpec
 from farm.model.values import AnyCase, Frozen
+from farm.sdk.engine import Workspace
 
 # No `threads`: the CPU benchmark parses that flag and never uses it.
 _SHARED = {
@@ -23,7 +23,7 @@ _LENGTHS = {"prompt_tokens": NonNegativeInt, "decode_tokens": NonNegativeInt}
 
 
 class Mllm:
-    settings: type[Frozen] = planning.MllmSettings
+    settings: type[Frozen] = commands.MllmSettings
     model_format: str | None = None
     own_template = "<|im_start|>user\n<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
     """What the stock runner puts around a prompt, whatever the model's template says."""
@@ -36,10 +36,10 @@ class Mllm:
         return ()
 
     def survey(self, task: TaskSpec, workspace: Workspace) -> Sequence[Step]:
-        return planning.survey_files(workspace)
+        return commands.survey_files(workspace)
 
     def steps(self, task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> Sequence[Step]:
-        return planning.plan(task, workspace, survey)
+        return commands.plan(task, workspace, survey)
 
     def observe(self, task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
         observe = answers.observe_answers if task.kind == "correctness" else speeds.observe_speeds

@@ -2,8 +2,8 @@
 
 import re
 
-from farm.engines.output import NUMBER
 from farm.model.observation import Answer, Measurement, Observation, Placement
+from farm.sdk.output import NUMBER
 
 OWN_LINE = r"(?:Prefilling|Decoding) speed: \S+ tokens/s|^ *Load time: \S+ s\b|Inference latency: \S+ s/token"
 LAST_FIGURE = r"Decoding speed: |Inference latency: "

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from farm.engines.hexagon import dsp_environment
 from farm.engines.mnn import bench, blocks, demo, options
 from farm.engines.mnn.model import OWN_CONFIG, chat_setup, read_model, survey_model
-from farm.engines.protocol import ChatSetup, Workspace
 from farm.model.errors import UserError
 from farm.model.evidence import IMPORTED, Step, StepResult
 from farm.model.observation import Block, Observation
 from farm.model.task import Kind, TaskSpec
 from farm.model.values import Frozen
+from farm.sdk.engine import ChatSetup, Workspace
+from farm.sdk.hexagon import dsp_environment
 
 _DEMO_OUTPUT = re.compile(
     rb"(?:config|model) path is |(?:prompt|decode) tokens num *= |(?:prefill|decode) speed *= "

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from farm.engines.hexagon import build_folders
-from farm.engines.protocol import Workspace
 from farm.model.evidence import Step, StepResult
 from farm.model.task import TaskSpec
+from farm.sdk.engine import Workspace
+from farm.sdk.hexagon import build_folders
 
 QNN = "qnn"
 QNN_CONFIG = "config_qnn.json"

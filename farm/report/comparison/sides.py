@@ -9,7 +9,7 @@ from farm.model.comparison import Comparison
 from farm.model.errors import UserError, did_you_mean
 from farm.model.ids import show_id
 from farm.model.result import Result
-from farm.report.comparison.building import compare_sides
+from farm.report.comparison.compare import compare_sides
 from farm.report.outcome import outcome_of
 from farm.store import results, runs
 from farm.store.database import Database

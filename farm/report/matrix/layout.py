@@ -7,7 +7,7 @@ from typing import Any
 from farm.model.result import SCHEMA
 from farm.report.axes import NONE
 from farm.report.exports import CODE, markdown_table, markdown_text
-from farm.report.matrix.view import Cause, Change, Matrix, MatrixCell
+from farm.report.matrix.view import Cause, CellChange, Matrix, MatrixCell
 from farm.report.results import SIMULATED
 from farm.report.table import Cell, Table, Toned
 
@@ -108,7 +108,7 @@ def cells_named(cells: Sequence[MatrixCell]) -> str:
     return ", ".join(rows[:_MOST_ROWS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _why(change: Change) -> str:
+def _why(change: CellChange) -> str:
     now, before = "; ".join(change.after.causes), "; ".join(change.before.causes)
     return ", ".join(filter(None, (now, before and f"was {before}")))
 

@@ -78,7 +78,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Change:
+class CellChange:
     """A cell with another state than before, or blocked by another cause."""
 
     before: MatrixCell
@@ -106,7 +106,7 @@ class Matrix:
     """Those that block come first; then, those with the most cells."""
     spellings: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Each model that stands for other spellings, with them."""
-    changes: tuple[Change, ...] | None = None
+    changes: tuple[CellChange, ...] | None = None
     """None unless it was built against earlier results."""
     simulated: bool = False
 

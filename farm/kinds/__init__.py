@@ -1,0 +1,1 @@
+"""The built-in kinds of task. Each has its section of the job file, its planning and its checks."""

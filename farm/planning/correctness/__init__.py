@@ -1,5 +1,0 @@
-"""Works out on the host what a correctness task must find: ids, reference answers, logits and limits."""
-
-from farm.planning.correctness.planner import Checked, CorrectnessPlanner
-
-__all__ = ["Checked", "CorrectnessPlanner"]

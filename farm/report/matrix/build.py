@@ -1,0 +1,104 @@
+"""Lays results out on two axes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from farm.model.errors import UserError
+from farm.model.result import Result
+from farm.report.axes import NONE, axis_named, check_axis, order_on, value_on
+from farm.report.matrix.cells import causes_of, cell_of, current, state_of
+from farm.report.matrix.models import model_labels
+from farm.report.matrix.view import Cause, CellChange, Matrix, MatrixCell, State
+
+_MOST_CELLS = 250_000
+_KNOWN_ONCE_RUN = ("device", "soc", "build")
+
+
+def build_matrix(
+    results: Iterable[Result],
+    *,
+    rows: str = "model",
+    columns: str = "quantization",
+    aliases: Mapping[str, str] | None = None,
+    against: Iterable[Result] | None = None,
+) -> Matrix:
+    """`aliases` lead from a model's spelling to the name to show. `against` are earlier results."""
+    rows, columns = axis_named(rows), axis_named(columns)
+    if rows == columns:
+        raise UserError(f"rows and columns are both '{rows}'. Choose two different axes.")
+    now, earlier = _lightened(results), _lightened(against or ())
+    for axis in (rows, columns):
+        check_axis(axis, {name for result in now for name in result.params})
+    labels = model_labels([*now, *earlier], aliases or {})
+    matrix = _laid_out(_relabelled(now, labels), rows, columns)
+    if against is not None:
+        before = _laid_out(_relabelled(earlier, labels), rows, columns)
+        matrix = replace(matrix, changes=tuple(_changes(before, matrix)))
+    return replace(matrix, spellings=_spellings(labels)) if "model" in (rows, columns) else matrix
+
+
+def _lightened(results: Iterable[Result]) -> list[Result]:
+    return [replace(result, metrics={}) for result in results]
+
+
+def _relabelled(results: Sequence[Result], labels: Mapping[str, str]) -> list[Result]:
+    return [replace(result, model=labels.get(result.model or "")) for result in results]
+
+
+def _spellings(labels: Mapping[str, str]) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    others: dict[str, list[str]] = defaultdict(list)
+    for spelling, label in sorted(labels.items(), key=lambda pair: order_on("model", pair[1])):
+        if spelling != label:
+            others[label].append(spelling)
+    return tuple((label, tuple(spellings)) for label, spellings in others.items())
+
+
+def _laid_out(results: Sequence[Result], row_axis: str, column_axis: str) -> Matrix:
+    rows, columns = _labels(row_axis, results), _labels(column_axis, results)
+    if len(rows) * len(columns) > _MOST_CELLS:
+        raise UserError(
+            f"{len(rows):,} rows by {len(columns):,} columns is past the limit of {_MOST_CELLS:,} cells. "
+            "Choose other axes, or fewer runs."
+        )
+    placed: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for result in results:
+        placed[value_on(row_axis, result), value_on(column_axis, result)].append(result)
+    counted = {(row, column): current(placed.get((row, column), ())) for row in rows for column in columns}
+    cells = tuple(tuple(cell_of(row, column, counted[row, column]) for column in columns) for row in rows)
+    causes = _causes([(cell, counted[cell.row, cell.column]) for row in cells for cell in row])
+    simulated = any(result.simulated for found in counted.values() for result in found)
+    return Matrix(row_axis, column_axis, rows, columns, cells, causes, simulated=simulated)
+
+
+def _labels(axis: str, results: Sequence[Result]) -> tuple[str, ...]:
+    """A task that reached no device opens no column of its own beside the devices."""
+    values = {value_on(axis, each) for each in results if each.attempts or axis not in _KNOWN_ONCE_RUN}
+    return tuple(sorted(values or ([NONE] if results else []), key=lambda value: order_on(axis, value)))
+
+
+def _causes(cells: Sequence[tuple[MatrixCell, Sequence[Result]]]) -> tuple[Cause, ...]:
+    blocked: dict[str, list[MatrixCell]] = defaultdict(list)
+    examples: dict[str, Result] = {}
+    for cell, results in cells:
+        for signature in cell.causes:
+            blocked[signature].append(cell)
+            examples.setdefault(signature, next(each for each in results if signature in causes_of(each)))
+    causes = [_cause(signature, example, blocked[signature]) for signature, example in examples.items()]
+    return tuple(sorted(causes, key=lambda each: (not each.state.blocks, -len(each.cells), each.signature)))
+
+
+def _cause(signature: str, example: Result, cells: Sequence[MatrixCell]) -> Cause:
+    found = causes_of(example)[signature]
+    return Cause(
+        signature, found.code, state_of(example), tuple(cells), example.task, found.message, found.next_step
+    )
+
+
+def _changes(before: Matrix, after: Matrix) -> Iterator[CellChange]:
+    old, new = ({(cell.row, cell.column): cell for cell in each.every_cell()} for each in (before, after))
+    for place in new | old:
+        absent = MatrixCell(*place, State.UNTESTED)
+        was, now = old.get(place, absent), new.get(place, absent)
+        if was.state is not now.state or (now.state.blocks and set(was.causes) != set(now.causes)):
+            yield CellChange(was, now)

@@ -1,0 +1,141 @@
+"""What follows from a delivered attempt: for its device, for its task, and for the tasks behind it."""
+
+from functools import partial
+
+import structlog
+
+from farm.checks import rulings
+from farm.model.ids import show_id
+from farm.model.verdict import Judgement, Verdict
+from farm.scheduler.pairing import add_round_if_needed
+from farm.scheduler.retry import Retry, next_try
+from farm.store import attempts, devices, leases, runs, tasks
+from farm.store.attempts import AttemptRecord
+from farm.store.database import Transaction
+from farm.store.tasks import TaskRecord
+
+LOSSES_TO_QUARANTINE = 3
+REBOOTS_TO_FAIL = 2
+
+_BUSY_PAUSE = 1
+
+log = structlog.get_logger()
+
+
+def settle(tx: Transaction, attempt: AttemptRecord) -> None:
+    def give_up(error: Exception) -> None:
+        """By plain SQL alone, since it may be this task's record that cannot be read."""
+        ruling = rulings.broke("Scheduling this run", error)
+        leases.release(tx, attempt.id)
+        attempts.settle(tx, attempt.id)
+        tasks.end(tx, attempt.task_id, ruling, ruled=True)
+        tasks.end_waiting(tx, attempt.run_id, ruling)
+
+    with tx.on_error(give_up):
+        _settle(tx, attempt)
+
+
+def _settle(tx: Transaction, attempt: AttemptRecord) -> None:
+    judgement, device_id = attempt.judgement, attempt.device_id
+    assert judgement is not None
+    assert device_id is not None
+    leases.release(tx, attempt.id)
+    cause = judgement.findings[0] if judgement.findings else None
+    if cause and cause.code == "device-busy":
+        attempts.withdraw(tx, attempt)
+        devices.mark_busy(tx, device_id, attempt.slots, cause.message, _BUSY_PAUSE)
+        return
+    attempts.settle(tx, attempt.id)
+    if cause and cause.code == "device-lost":
+        _suspect(tx, device_id, cause.message)
+    elif judgement.verdict != Verdict.LOST:
+        devices.clear_losses(tx, device_id)
+    if judgement.heat and judgement.heat.from_cold:
+        devices.learn_cold_floors(tx, device_id, attempt.slots, judgement.heat.floors)
+    if judgement.heat and any(finding.retry == "heat" for finding in judgement.findings):
+        devices.learn_warm_start(tx, device_id, attempt.slots, judgement.heat.start)
+    _decide(tx, tasks.get(tx, attempt.task_id), attempt, judgement)
+
+
+def _suspect(tx: Transaction, device_id: str, reason: str) -> None:
+    """Nothing more is sent there until a probe succeeds. Slots that go down together count once."""
+    device = devices.find(tx, device_id)
+    if device and device.health == "online":
+        losses = devices.count_loss(tx, device_id)
+        if losses < LOSSES_TO_QUARANTINE:
+            devices.set_health(tx, device_id, "offline", reason)
+        else:
+            devices.set_health(tx, device_id, "quarantined", f"lost {losses} attempts in a row: {reason}")
+            log.warning("device quarantined", device=device.name, reason=reason)
+
+
+def _decide(tx: Transaction, task: TaskRecord, attempt: AttemptRecord, judgement: Judgement) -> None:
+    if task.state == "done":
+        # A late delivery. It is better than having given the task up, and no worse than that.
+        if task.judgement and task.judgement.verdict == Verdict.LOST:
+            tasks.end(tx, task.id, judgement)
+        return
+    retry = _retry(tx, task) if any(finding.retry for finding in judgement.findings) else None
+    if retry is None:
+        end_task(tx, task, judgement)
+    elif runs.get(tx, task.run_id).cancelled:
+        end_task(tx, task, rulings.cancelled(), ruled=True)
+    else:
+        log.info("retrying", task=show_id("task", task.id), device=attempt.device, after=judgement.verdict)
+        tasks.enqueue(tx, task.id, avoid=attempt.device_id)
+        if task.group_id is None:
+            here = retry is Retry.HERE
+            tasks.pin(tx, task.id, attempt.device_id if here else None, attempt.slots if here else None)
+
+
+def _retry(tx: Transaction, task: TaskRecord) -> Retry | None:
+    history = attempts.of_task(tx, task.id)
+    tried = {attempt.device_id for attempt in history if attempt.device_id}
+    untried = task.group_id is None and leases.has_other_device(tx, task.pool_id, tried)
+    return next_try(
+        task.spec, [each.judgement for each in history if each.judgement], has_untried_device=untried
+    )
+
+
+def end_task(tx: Transaction, task: TaskRecord, judgement: Judgement, *, ruled: bool = False) -> None:
+    """Ends the task, and frees or ends those that waited for it."""
+    ending = [(task, judgement, ruled)]
+    while ending:
+        ended, outcome, by_ruling = ending.pop()
+        tasks.end(tx, ended.id, outcome, ruled=by_ruling)
+        for waiting in tasks.blocked_by(tx, ended.id):
+            awaited = tasks.awaited_by(tx, waiting.id)
+            if any(each.state != "done" for each in awaited):
+                continue
+            if wrong := next(filter(_proves_model_wrong, awaited), None):
+                ending.append((waiting, rulings.model_is_wrong(wrong.id), True))
+            else:
+                tasks.enqueue(tx, waiting.id)
+        if ended.group_id is not None:
+            with tx.on_error(partial(_blame_strategy, tx, ended.id)):
+                add_round_if_needed(tx, ended.group_id)
+
+
+def _blame_strategy(tx: Transaction, task_id: int, error: Exception) -> None:
+    tasks.end(tx, task_id, rulings.broke("Planning the next round", error), ruled=True)
+
+
+def _proves_model_wrong(task: TaskRecord) -> bool:
+    return (
+        task.spec.kind == "correctness"
+        and task.judgement is not None
+        and task.judgement.verdict == Verdict.WRONG
+    )
+
+
+def note_reboot(tx: Transaction, attempt_id: int) -> None:
+    """The device came back with a new boot id after losing this attempt: the engine's fault, not its own."""
+    attempts.mark_rebooted(tx, attempt_id)
+    attempt = attempts.get(tx, attempt_id)
+    if attempt.device_id:
+        devices.clear_losses(tx, attempt.device_id)
+    task = tasks.get(tx, attempt.task_id)
+    reboots = sum(each.rebooted for each in attempts.of_task(tx, task.id))
+    given_up = task.judgement is not None and task.judgement.verdict == Verdict.LOST
+    if reboots >= REBOOTS_TO_FAIL and (task.state == "queued" or given_up):
+        end_task(tx, task, rulings.reboots_device(reboots), ruled=True)

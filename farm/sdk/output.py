@@ -1,0 +1,134 @@
+"""Small tools for reading what engines print: text, numbers and tables."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from farm.model.observation import Measurement
+
+NUMBER = r"[-+]?(?:(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,3})?|(?i:inf|nan))"
+"""A pattern for what C's printf makes of a double, with no group of its own. `float` reads every match."""
+
+_ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z])")
+_NUMBER = re.compile(rf"(?<![\w.]){NUMBER}(?![a-zA-Z](?<=(?i:inf|nan).))")
+# A copy through the wrong code page turns the sign into one or two other characters.
+_SPREAD = re.compile(rf"({NUMBER})(?:\s*(?:\+/?-|[^\x00-\x7f]{{1,2}}|\?{{1,2}})\s*({NUMBER}))?")
+_RULE = re.compile(r":?-+:?")
+
+
+_CRASH = re.compile(
+    r"(?:^|sh: |\d +|\][+-] +)(?:Segmentation fault|Abort(?:ed| trap)?|Bus error|Killed|Terminated|Trap"
+    r"|Illegal (?:hardware )?instruction|Floating point exception|Bad system call|Trace/breakpoint trap)"
+    r"(?: \(core dumped\)|: \d+)? *(?:$|  | \S*/)|terminat(?:ing (?:with|due to) uncaught|e called)"
+    r"|(?:terminated (?:by|with)|received) signal SIG(?!INT)|Fatal signal \d|\[Process completed \(signal \d",
+    re.IGNORECASE,
+)
+_ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
+_TELLING_CHARACTERS = 1024
+_MOST_SHAPES = 8192
+
+_Sort = TypeVar("_Sort")
+
+
+def by_shape(classify: Callable[[str], _Sort]) -> Callable[[str], _Sort]:
+    """Speeds up sorting a long log's lines: only a line's start counts, and its digits do not."""
+    known: dict[bytes, _Sort] = {}
+
+    def remembered(line: str) -> _Sort:
+        start = line[:_TELLING_CHARACTERS]
+        shape = start.encode(errors="replace").translate(_ONE_DIGIT)
+        try:
+            return known[shape]
+        except KeyError:
+            if len(known) >= _MOST_SHAPES:
+                known.clear()
+            known[shape] = sort = classify(start)
+            return sort
+
+    return remembered
+
+
+@by_shape
+def is_crash(line: str) -> bool:
+    """Whether this is how a shell or a runtime reports that a program has died."""
+    return _CRASH.search(line) is not None
+
+
+def strip_ansi(text: str) -> str:
+    return _ANSI.sub("", text)
+
+
+def decode(output: bytes) -> str:
+    """Any bytes as text, without colours, and with a plain newline at each line's end."""
+    return strip_ansi(output.decode(errors="replace")).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def number(text: str) -> float | None:
+    """The first number in `text`, be it inf or nan."""
+    found = _NUMBER.search(text)
+    return float(found[0]) if found else None
+
+
+def whole_number(text: str | None) -> int | None:
+    """The value of a cell that holds a whole number and nothing else."""
+    return int(text) if text is not None and re.fullmatch(r"\s*-?[0-9]{1,18}\s*", text) else None
+
+
+def mean_and_stdev(text: str) -> tuple[float, float | None] | None:
+    """Reads a cell such as `295.10 ± 4.25`, or one with the mean alone."""
+    found = _SPREAD.fullmatch(text.strip())
+    if not found:
+        return None
+    return float(found[1]), float(found[2]) if found[2] else None
+
+
+def table_cells(line: str) -> tuple[str, ...] | None:
+    """The cells of a Markdown row, or of a row pasted from a web page, where tabs part them."""
+    if line.count("|") >= 2:
+        cells = line.strip().removeprefix("|").removesuffix("|").split("|")
+    elif "\t" in line.strip():
+        cells = line.strip().split("\t")
+    else:
+        return None
+    return tuple(cell.strip().strip("*`") for cell in cells)
+
+
+def is_rule(cells: Iterable[str]) -> bool:
+    """Whether this is the row of dashes under a Markdown header."""
+    return all(_RULE.fullmatch(cell) for cell in cells)
+
+
+@dataclass(frozen=True, slots=True)
+class TableRow:
+    line: int
+    header: str
+    text: str
+    cells: dict[str, str]
+    """By the column's name in lower case."""
+
+
+def table_rows(lines: Iterable[tuple[int, str]], *, columns: Iterable[str]) -> Iterator[TableRow]:
+    """The whole rows under each header that has all these `columns`. Other lines may come between."""
+    wanted = {column.lower() for column in columns}
+    header, names = "", tuple[str, ...]()
+    for line, text in lines:
+        cells = table_cells(text)
+        if cells is None or is_rule(cells):
+            continue
+        lowered = tuple(cell.lower() for cell in cells)
+        if wanted.issubset(lowered):
+            header, names = text, lowered
+        elif len(cells) == len(names) and text.rstrip().endswith("|") == header.rstrip().endswith("|"):
+            yield TableRow(line, header, text, dict(zip(names, cells, strict=True)))
+
+
+def summarise(
+    samples: Sequence[float], claimed: int | None = None, done: Sequence[float] = ()
+) -> Measurement:
+    """By plain arithmetic, because the statistics module raises on the inf and NaN that engines print."""
+    n = len(samples)
+    mean = sum(samples) / n
+    stdev = math.hypot(*(sample - mean for sample in samples)) / math.sqrt(n - 1) if n > 1 else None
+    return Measurement(mean, stdev, n, tuple(samples), claimed, sum(done) / len(done) if done else None)

@@ -1,0 +1,68 @@
+"""A step with its whole environment, and as the shell text that runs it."""
+
+import shlex
+from collections.abc import Collection, Sequence
+
+from farm.model.device import DeviceFacts
+from farm.model.evidence import Step
+from farm.model.secrets import REFERENCE, reference
+from farm.model.task import TaskSpec
+from farm.sdk.engine import Workspace
+from farm.sdk.registry import find_engine
+
+
+def with_environment(step: Step, task: TaskSpec, workspace: Workspace) -> Step:
+    """Adds the build's libraries and the job's variables, so that the step alone tells how it ran."""
+    loader = "DYLD_LIBRARY_PATH" if workspace.device.system == "macos" else "LD_LIBRARY_PATH"
+    env = {loader: ":".join(workspace.libraries)} if workspace.libraries else {}
+    env |= {secret.name: reference(secret.name) for secret in task.secrets if secret.exported}
+    for name, value in (*step.env.items(), *task.env.items()):
+        env[name] = value + _separator(name) + env[name] if name in env and _is_path(name) else value
+    return step.model_copy(update={"env": env})
+
+
+def shell_variable(secret: str) -> str:
+    """Where `launch_script` expects the secret's value. It is not exported."""
+    return f"farm_secret_{secret}"
+
+
+def launch_script(step: Step, secrets: Collection[str] = ()) -> str:
+    """Variables come after the files, because a build's libraries can break the system's own tools."""
+    lines = [f"printf %s {shlex.quote(text)} >{shlex.quote(name)}" for name, text in step.files.items()]
+    for name, value in step.env.items():
+        inherited = f'"${{{name}:+{_separator(name)}${name}}}"' if _is_path(name) else ""
+        lines.append(f"export {name}={_word(value, secrets)}{inherited}")
+    return "\n".join([*lines, f"exec {' '.join(_word(word, secrets) for word in step.argv)}"])
+
+
+def _word(text: str, secrets: Collection[str]) -> str:
+    """A reference to anything but the task's own secrets is just text, as it may be in a prompt."""
+    quoted = shlex.quote(text)
+    return REFERENCE.sub(
+        lambda found: f"'\"${shell_variable(found[1])}\"'" if found[1] in secrets else found[0], quoted
+    )
+
+
+def _is_path(name: str) -> bool:
+    return name == "PATH" or name.endswith("LIBRARY_PATH") or name == "PYTHONPATH"
+
+
+def _separator(name: str) -> str:
+    return ";" if name.startswith(("ADSP_", "CDSP_", "DSP_")) else ":"
+
+
+def preview_steps(task: TaskSpec, device: DeviceFacts) -> Sequence[Step]:
+    """Raises UserError for what no build of this engine can express."""
+    inputs = task.inputs[0]
+    build, model = inputs.build, inputs.model
+    workspace = Workspace(
+        device=device,
+        programs=(build.device_path or "BUILD") if build else "",
+        libraries=(),
+        model=(model.device_path or f"MODEL/{model.name}") if model else "",
+        model_is_file=model is None or model.is_file or model.entry is not None,
+        model_facts=inputs.model_facts,
+        extras={role: role.upper() for role in inputs.extras},
+    )
+    steps = find_engine(task.engine_kind).steps(task, workspace, {})
+    return [with_environment(step, task, workspace) for step in steps]

@@ -1,0 +1,159 @@
+"""Runs steps on a device, and records what each did."""
+
+import shlex
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from farm.checks.error_lines import engine_lines, find_hits
+from farm.config.secret_values import masked, value_of
+from farm.model.errors import DeviceError
+from farm.model.evidence import Step, StepResult
+from farm.model.task import TaskSpec
+from farm.sdk.case import Lap
+from farm.sdk.registry import find_engine
+from farm.sdk.steps import launch_script, shell_variable
+from workers.attempt.long_output import Observe, shortened, with_cut_marked
+from workers.slot_lock import SUPERSEDED_MARK, SUPERSEDED_STATUS
+from workers.transports.protocol import Completed, ConnectionLostError, Transport
+
+_NO_FOLDER_STATUS = 125
+_NO_FOLDER_MARK = "farm: cannot enter the attempt's folder"
+# Bytes that are read of each stream, and bytes that are kept. Later steps get less: laps and prompts add up.
+_READ_BYTES, _LATER_READ_BYTES, _READ_ALL_UNTIL = 8 << 20, 64 << 10, 64 << 20
+_KEPT_BYTES, _LATER_KEPT_BYTES, _GENEROUS_UNTIL = 1 << 20, 64 << 10, 8 << 20
+
+
+class StoppedError(Exception):
+    """The attempt was told to stop."""
+
+
+@dataclass
+class StepRunner:
+    transport: Transport
+    folder: str
+    """Emptied before the first step."""
+    stop: Callable[[], bool]
+    guard: str = ""
+    preamble: str = ""
+    system_log: Callable[[float], bytes] = lambda since: b""
+    logs_success: bool = False
+    """Whether the system log is worth a command even when nothing went wrong."""
+    _secrets: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _kept: int = field(default=0, init=False)
+    _has_folder: bool = field(default=False, init=False)
+
+    @property
+    def pid_file(self) -> str:
+        return f"{self.folder}/.pid"
+
+    def load_secrets(self, task: TaskSpec) -> None:
+        """Raises UserError for one that this worker lacks."""
+        self._secrets |= {secret.name: value_of(secret) for secret in task.secrets}
+
+    def run(
+        self,
+        step: Step,
+        timeout: float,
+        record: Callable[[StepResult], None],
+        lap: int = 0,
+        observe: Observe = lambda _: None,
+    ) -> StepResult:
+        """Records the result even when it raises, since part of an output is evidence too."""
+        started = time.time()
+        limit = _READ_BYTES if self._kept < _READ_ALL_UNTIL else _LATER_READ_BYTES
+        try:
+            done = self.transport.run(
+                self._script(step), timeout=timeout, stdin=step.stdin.encode(), stop=self.stop, limit=limit
+            )
+        except ConnectionLostError as error:
+            record(self._to_keep(_result(step, error.partial, started, lap, limit), lambda _: None))
+            raise
+        result = _result(step, done, started, lap, limit)
+        try:
+            _raise_unless_the_engine_ended_it(replace(done, stderr=self._masked(done.stderr)))
+            logged = self.system_log(started) if self.logs_success or done.exit_status != 0 else b""
+            after = {"collected": self._collect(step.collect), "system_log": logged}
+            result = result.model_copy(update=after)
+        finally:
+            record(result := self._to_keep(result, observe))
+        return result
+
+    def run_all(self, task: TaskSpec, steps: Sequence[Step]) -> tuple[StepResult, ...]:
+        """Up to the first that fails, within the task's timeout."""
+        results: list[StepResult] = []
+        deadline = time.monotonic() + task.timeout
+        for step in steps:
+            left = max(deadline - time.monotonic(), 0.1)
+            if self.run(step, left, results.append, observe=parser_of(task)).exit_status != 0:
+                break
+        return tuple(results)
+
+    def now_holds(self, results: Sequence[StepResult]) -> None:
+        """Tells it that the attempt has let go of all results but these."""
+        self._kept = sum(len(each.stdout) + len(each.stderr) for each in results)
+
+    def _masked(self, output: bytes) -> bytes:
+        return masked(output, self._secrets.values())
+
+    def _to_keep(self, result: StepResult, observe: Observe) -> StepResult:
+        if self._secrets:
+            streams = {key: self._masked(getattr(result, key)) for key in ("stdout", "stderr", "system_log")}
+            collected = {name: self._masked(content) for name, content in result.collected.items()}
+            result = result.model_copy(update={**streams, "collected": collected})
+        kept = shortened(result, _KEPT_BYTES if self._kept < _GENEROUS_UNTIL else _LATER_KEPT_BYTES, observe)
+        self._kept += len(kept.stdout) + len(kept.stderr)
+        return kept
+
+    def _script(self, step: Step) -> str:
+        folder = shlex.quote(self.folder)
+        renew = "" if self._has_folder else f"rm -rf {folder}; mkdir -p {folder}; "
+        self._has_folder = True
+        enter = (
+            f"{renew}cd {folder} || {{ echo {shlex.quote(_NO_FOLDER_MARK)} >&2; exit {_NO_FOLDER_STATUS}; }}"
+        )
+        # The script travels on stdin, so no process list shows these.
+        values = [f"{shell_variable(name)}={shlex.quote(value)}" for name, value in self._secrets.items()]
+        launch = "\n".join([*values, launch_script(step, self._secrets)])
+        return f"{self.guard}\n{enter}\necho $$ >.pid\n{self.preamble}\n{launch}"
+
+    def _collect(self, names: Sequence[str]) -> Mapping[str, bytes]:
+        read = {name: self.transport.run(f"cat {shlex.quote(f'{self.folder}/{name}')}") for name in names}
+        return {name: done.stdout for name, done in read.items() if done.exit_status == 0}
+
+
+def parser_of(task: TaskSpec) -> Observe:
+    """What the checks would make of one step's output: its figures and its errors."""
+
+    def read(result: StepResult) -> object:
+        seen = find_engine(task.engine_kind).observe(task, [result])
+        hits = find_hits(engine_lines(result, Lap([result], seen)), task.failure_rules)
+        return seen, list(dict.fromkeys((hit.rule.code, hit.rule.proves) for hit in hits))
+
+    return read
+
+
+def _raise_unless_the_engine_ended_it(done: Completed) -> None:
+    if done.exit_status is None and not done.timed_out:
+        raise StoppedError
+    for status, mark in ((SUPERSEDED_STATUS, SUPERSEDED_MARK), (_NO_FOLDER_STATUS, _NO_FOLDER_MARK)):
+        if done.exit_status == status and mark.encode() in done.stderr:
+            raise DeviceError(done.stderr.decode(errors="replace").strip()[-300:])
+
+
+def _result(step: Step, done: Completed, started: float, lap: int, limit: int) -> StepResult:
+    stdout, stderr = (
+        with_cut_marked(stream, limit // 2) if done.dropped_bytes and len(stream) == limit else stream
+        for stream in (done.stdout, done.stderr)
+    )
+    return StepResult(
+        step=step,
+        exit_status=done.exit_status,
+        stdout=stdout,
+        stderr=stderr,
+        started=started,
+        seconds=done.seconds,
+        timed_out=done.timed_out,
+        dropped_bytes=done.dropped_bytes,
+        lap=lap,
+    )

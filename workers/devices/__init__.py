@@ -1,0 +1,1 @@
+"""Devices as a worker knows them: connections, probing, health and discovery."""
