@@ -1,47 +1,46 @@
-"""Everything that an engine or a platform in another package needs. docs/engines.md describes it."""
+"""All that an engine, a kind of task, a transport or a platform needs. docs/plugins.md describes it."""
 
 from farm.model.artifact import ModelFacts
 from farm.model.device import Device, DeviceFacts
 from farm.model.errors import DeviceError, UserError
-from farm.model.evidence import Step, StepResult
+from farm.model.evidence import IMPORTED, Step, StepResult
 from farm.model.heat import Clock, Reading, RestLimits
-from farm.model.observation import Answer, Block, Divergence, Measurement, Observation, Placement
-from farm.model.prompts import Token
-from farm.model.task import Kind, TaskSpec
-from farm.model.values import Frozen
-from farm.model.verdict import DECODE, PREFILL
-from farm.sdk.engine import ChatSetup, Engine, NoSettings, Workspace
-from farm.sdk.output import decode
-from farm.sdk.questions import Question, questions
+from farm.model.metric import BUILT_IN_METRICS
+from farm.model.names import names_experts, quantization_of, split_model_name
+from farm.model.observation import NO_OUTCOME, Answer, Block, Divergence, Measurement, Observation, Placement
+from farm.model.patterns import find_all, matching
+from farm.model.prompts import PlannedPrompt, Token
+from farm.model.task import FARMS_OWN_PARAMETERS, Kind, TaskSpec
+from farm.model.values import AnyCase, Frozen, Name, Param, Pattern, Word
+from farm.model.verdict import DECODE, PERPLEXITY, PREFILL, Better
+from farm.sdk.arguments import ArgumentError, flags_in, refuse_overrides, refuse_sweeps
+from farm.sdk.engine import LOGITS, PASSAGE, ChatSetup, Engine, NoSettings, Workspace
+from farm.sdk.hexagon import build_folders, dsp_environment
+from farm.sdk.output import (
+    NUMBER,
+    by_shape,
+    decode,
+    is_crash,
+    mean_and_stdev,
+    number,
+    strip_ansi,
+    summarise,
+    table_cells,
+    whole_number,
+)
+from farm.sdk.placeholders import fill, placeholders
+from farm.sdk.questions import Question, questions, refuse_unaskable
 
+# fmt: off
 __all__ = [
-    "DECODE",
-    "PREFILL",
-    "Answer",
-    "Block",
-    "ChatSetup",
-    "Clock",
-    "Device",
-    "DeviceError",
-    "DeviceFacts",
-    "Divergence",
-    "Engine",
-    "Frozen",
-    "Kind",
-    "Measurement",
-    "ModelFacts",
-    "NoSettings",
-    "Observation",
-    "Placement",
-    "Question",
-    "Reading",
-    "RestLimits",
-    "Step",
-    "StepResult",
-    "TaskSpec",
-    "Token",
-    "UserError",
-    "Workspace",
-    "decode",
-    "questions",
+    "BUILT_IN_METRICS", "DECODE", "FARMS_OWN_PARAMETERS", "IMPORTED", "LOGITS", "NO_OUTCOME", "NUMBER",
+    "PASSAGE", "PERPLEXITY", "PREFILL", "Answer", "AnyCase", "ArgumentError", "Better", "Block", "ChatSetup",
+    "Clock", "Device", "DeviceError", "DeviceFacts", "Divergence", "Engine", "Frozen", "Kind", "Measurement",
+    "ModelFacts", "Name", "NoSettings", "Observation", "Param", "Pattern", "Placement", "PlannedPrompt",
+    "Question", "Reading", "RestLimits", "Step", "StepResult", "TaskSpec", "Token", "UserError", "Word",
+    "Workspace", "build_folders", "by_shape", "decode", "dsp_environment", "fill", "find_all", "flags_in",
+    "is_crash", "matching", "mean_and_stdev", "names_experts", "number", "placeholders", "quantization_of",
+    "questions", "refuse_overrides", "refuse_sweeps", "refuse_unaskable", "split_model_name", "strip_ansi",
+    "summarise", "table_cells", "whole_number",
 ]
+# fmt: on

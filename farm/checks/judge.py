@@ -19,8 +19,7 @@ from farm.model.observation import Measurement, Observation
 from farm.model.patterns import SlowPatternError
 from farm.model.verdict import DECODE, Finding, Judgement, Metric, Verdict
 from farm.sdk.case import Case, Check, Lap
-from farm.sdk.engine import Engine
-from farm.sdk.registry import find_engine
+from farm.sdk.engine import Engine, find_engine
 
 VERSION = 2
 """Raise it whenever a parser or a check changes what it concludes."""

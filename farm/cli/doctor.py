@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from farm.api import Farm
+from farm.config.plugins import plugin_names
 from farm.model.errors import FarmError
 from farm.report import wording
-from farm.sdk.registry import engine_kinds
 from farm.store import workers
 from workers.devices.lookup import device_lookup
 
@@ -31,7 +31,7 @@ def examine(farm: Farm) -> Iterator[Diagnosis]:
         "adb": _adb,
         "inventory": _devices,
     }
-    yield Diagnosis("ok", "engines", ", ".join(engine_kinds()))
+    yield Diagnosis("ok", "engines", ", ".join(plugin_names("engine")))
     for what, look in parts.items():
         try:
             yield from look(farm)

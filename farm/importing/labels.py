@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from farm.config.plugins import plugin_names
 from farm.importing import ImportedBlock
 from farm.model.device import DeviceFacts
 from farm.model.errors import UserError, did_you_mean
@@ -12,7 +13,7 @@ from farm.model.evidence import IMPORTED, Evidence, Step, StepResult
 from farm.model.names import quantization_of
 from farm.model.task import TaskSpec
 from farm.model.values import Frozen, Name, Param, Word
-from farm.sdk.registry import engine_kinds, find_engine
+from farm.sdk.engine import find_engine
 
 _STEP = Step(name=IMPORTED, argv=())
 # Copied for each result: building the defaults anew would take a fifth of a large import's time.
@@ -67,7 +68,7 @@ def _in_one_spelling(quantization: str) -> str:
 
 def _parameter_types(engine: str | None) -> dict[str, Any]:
     types: dict[str, Any] = {}
-    for kind in [engine] if engine else engine_kinds():
+    for kind in [engine] if engine else plugin_names("engine"):
         found = find_engine(kind)
         try:
             types = {**found.parameters("benchmark", {}), **types}

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from farm.checks.error_lines import find_hits
+from farm.config.plugins import plugin_names
 from farm.importing.lines import Line, read_lines
 from farm.importing.log_patterns import figures, is_failure, is_result, unstarted_program
 from farm.importing.segments import MOST_CHARACTERS, Segment, cut_segments, weight
@@ -14,9 +15,8 @@ from farm.model.errors import UserError
 from farm.model.names import quantization_of, split_model_name
 from farm.model.observation import Block
 from farm.model.values import Param
-from farm.sdk.engine import Engine
+from farm.sdk.engine import Engine, find_engine
 from farm.sdk.output import is_crash
-from farm.sdk.registry import engine_kinds, find_engine
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ _STRAY_CRASH = "a program died here, and the log does not show which run that wa
 
 def read_log(path: Path, *, engine: str | None) -> Iterator[ImportedBlock | Unread]:
     """Raises UserError, while it is iterated, for a file that cannot be read or holds no engine's output."""
-    engines = {kind: find_engine(kind) for kind in ([engine] if engine else engine_kinds())}
+    engines = {kind: find_engine(kind) for kind in ([engine] if engine else plugin_names("engine"))}
     anything, named = False, quantization_named_by(path)
     for found in _read_segments(_with_kinds(cut_segments(read_lines(path), engines), engine), engines):
         anything = True

@@ -93,9 +93,9 @@ class _Cutter:
         self._last_known = line[1]
 
     def _is_one_run(self, text: str) -> bool:
-        """An engine may offer `continues(before, after)` for this. A crash between the two ends a run."""
-        continues = getattr(self._engines.get(self._segment.kind or ""), "continues", None)
-        if not continues or not continues(self._last_known, text):
+        """A crash between the two lines ends a run."""
+        engine = self._engines.get(self._segment.kind or "")
+        if engine is None or not engine.continues(self._last_known, text):
             return False
         between = [held for _, held in self._held if held.strip()]
         if len(between) == 1 and (heading := heading_of(between[0])):

@@ -48,7 +48,7 @@ class MetricType:
         return 1 / value if self.better == "lower" else value
 
 
-BUILT_IN = {
+BUILT_IN_METRICS = {
     each.name: each
     for each in (
         MetricType(PREFILL, "prefill tok/s", "tok/s", "higher", is_speed=True),
@@ -62,8 +62,8 @@ BUILT_IN = {
 @lru_cache(1024)
 def metric_type(name: str, unit: str | None = None, better: Better | None = None) -> MetricType:
     """`unit` and `better` are what the job or the engine states. Without `better`, the name may tell."""
-    if name in BUILT_IN:
-        return BUILT_IN[name]
+    if name in BUILT_IN_METRICS:
+        return BUILT_IN_METRICS[name]
     lowered = name.lower()
     by_name: Better | None = (
         "higher" if lowered.endswith(RATE_ENDINGS) else "lower" if lowered.endswith(TIME_ENDINGS) else None
@@ -92,7 +92,7 @@ def metric_types(measured: Iterable[Mapping[str, Metric]]) -> list[MetricType]:
 
 
 def _agreed(name: str, units: set[str | None], directions: set[Better | None]) -> MetricType:
-    if name not in BUILT_IN and max(len(units), len(directions)) > 1:
+    if name not in BUILT_IN_METRICS and max(len(units), len(directions)) > 1:
         return MetricType(name, name)
     return metric_type(name, next(iter(units), None), next(iter(directions), None))
 
@@ -105,4 +105,4 @@ def metric_order(name: str) -> tuple[bool, bool, bool, bool, str]:
 def main_metrics(types: Sequence[MetricType]) -> list[MetricType]:
     """What a benchmark is run for: prefill and decode, or else the engine's own that have a direction."""
     own = [each for each in types if each.better and not each.is_memory]
-    return [each for each in own if each.name in BUILT_IN] or own
+    return [each for each in own if each.name in BUILT_IN_METRICS] or own

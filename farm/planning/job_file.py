@@ -14,8 +14,7 @@ from farm.config.yaml_tree import Place
 from farm.model.errors import did_you_mean
 from farm.model.task import Kind
 from farm.model.values import Duration, OneOrMany, Param
-from farm.sdk.engine import Engine
-from farm.sdk.registry import engine_kinds, find_engine
+from farm.sdk.engine import Engine, find_engine
 
 AFFECTS_OUTPUT = (
     *("backend", "precision", "npus", "gpu_layers", "split_mode", "flash_attention"),
@@ -96,10 +95,8 @@ def _check_baseline(document: Document, job: Job) -> None:
 
 def _read_engine(document: Document, job: Job, name: str) -> JobEngine:
     entry, place = job.named_engines[name], job.engine_place(name)
-    if entry.kind not in engine_kinds():
-        hint = did_you_mean(entry.kind, engine_kinds())
-        raise document.error((*place, "kind"), f"unknown engine '{entry.kind}'.{hint}")
-    engine, extra = find_engine(entry.kind), entry.model_extra or {}
+    with document.blame((*place, "kind")):
+        engine, extra = find_engine(entry.kind), entry.model_extra or {}
     keys = [
         field.alias or key for key, field in (EngineEntry.model_fields | engine.settings.model_fields).items()
     ]
@@ -109,7 +106,7 @@ def _read_engine(document: Document, job: Job, name: str) -> JobEngine:
                 (*place, key), f"unknown key '{key}' under {place[-1]}.{did_you_mean(key, keys)}"
             )
     settings = document.parse(engine.settings, extra, place).model_dump(mode="json", exclude_unset=True)
-    if not entry.sources and getattr(engine, "needs_build", True):
+    if not entry.sources and engine.needs_build:
         raise document.error(place, f"'from' is missing under {place[-1]}. Name the build to run.")
     axes: dict[Kind, Axes] = {}
     own_params: dict[Kind, dict[str, Param]] = {}

@@ -8,10 +8,11 @@ from pydantic_core import core_schema
 
 from farm.config.inventory import Inventory
 from farm.config.job import Job
+from farm.config.plugins import plugin_names
 from farm.model.errors import UserError
 from farm.model.task import FARMS_OWN_PARAMETERS, Kind
 from farm.model.values import Frozen
-from farm.sdk.registry import engine_kinds, find_engine
+from farm.sdk.engine import find_engine
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _SCALAR = {"type": ["string", "number", "boolean"]}
@@ -57,7 +58,7 @@ def job_schema() -> dict[str, Any]:
     schema = _schema(Job)
     parts = schema["$defs"]
     schema["properties"]["devices"] = {"anyOf": [{"$ref": "#/$defs/Selector"}, _SCALAR, {"type": "array"}]}
-    parts["EngineEntry"]["properties"]["kind"]["examples"] = list(engine_kinds())
+    parts["EngineEntry"]["properties"]["kind"]["examples"] = list(plugin_names("engine"))
     for kind, part in zip(get_args(Kind), ("Section", "Correctness"), strict=True):
         for name in _parameters(kind):
             parts[part]["properties"][name] = {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}
@@ -66,7 +67,7 @@ def job_schema() -> dict[str, Any]:
 
 def _parameters(kind: Kind) -> list[str]:
     names = {*FARMS_OWN_PARAMETERS}
-    for engine in map(find_engine, engine_kinds()):
+    for engine in map(find_engine, plugin_names("engine")):
         # Some engines have parameters only once a job has given their settings.
         with contextlib.suppress(UserError, ValueError):
             names.update(engine.parameters(kind, {}))

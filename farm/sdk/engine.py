@@ -1,9 +1,13 @@
 """What an engine plug-in provides."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import cache
+from inspect import getmembers
+from typing import Any, Protocol, cast
 
+from farm.config.plugins import load_plugin
 from farm.model.artifact import ModelFacts
 from farm.model.device import DeviceFacts
 from farm.model.evidence import Step, StepResult
@@ -35,7 +39,7 @@ class Workspace:
 
 @dataclass(frozen=True)
 class ChatSetup:
-    """How a program turns a prompt into a chat. An engine may offer `chat_setup(read)` to tell."""
+    """How a program turns a prompt into a chat."""
 
     system_prompts: tuple[str, ...] = ()
     """Those that it may pass of its own accord."""
@@ -49,32 +53,68 @@ class NoSettings(Frozen):
 
 
 class Engine(Protocol):
-    settings: type[Frozen]
+    """Only `parameters`, `steps` and `observe` must be written. No member does I/O."""
+
+    kinds: Collection[Kind] = ("benchmark", "correctness")
+    """The kinds of task that it can run."""
+
+    settings: type[Frozen] = NoSettings
     """The model of its own keys under `engine:`."""
 
-    model_format: str | None
+    model_format: str | None = None
     """`gguf` has farm convert safetensors for it, and allows `quantize:`."""
 
+    needs_build: bool = True
+    """Whether a job must name a build under `from`."""
+
+    own_template: str | None = None
+    """What its program puts around every prompt, whatever the model's template says."""
+
+    @abstractmethod
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         """Every parameter that it can express, with the type that validates a value."""
 
-    def programs(self, kind: Kind) -> Sequence[str]:
-        """Programs that it may run, so that no more of a large build is staged. Empty means all."""
-
-    def survey(self, task: TaskSpec, workspace: Workspace) -> Sequence[Step]:
-        """Quick commands that ask what the build and model offer, once per hash unless a step `varies`."""
-
+    @abstractmethod
     def steps(self, task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> Sequence[Step]:
         """The commands of one attempt. `survey` is by step name, and empty in a dry run.
 
         Raises UserError for what the task asks and this build cannot express.
         """
 
+    @abstractmethod
     def observe(self, task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
         """Reads the output, whatever bytes it holds, and never raises."""
 
+    def programs(self, kind: Kind) -> Sequence[str]:
+        """Programs that it may run, so that no more of a large build is staged. Empty means all."""
+        return ()
+
+    def survey(self, task: TaskSpec, workspace: Workspace) -> Sequence[Step]:
+        """Quick commands that ask what the build and model offer, once per hash unless a step `varies`."""
+        return ()
+
+    def chat_setup(self, read: Callable[[str], bytes]) -> ChatSetup:
+        """`read` gives a file of the model's folder by its name."""
+        return ChatSetup()
+
     def recognises(self, line: str) -> bool:
         """Whether this line of a hand-made log can only have come from this engine."""
+        return False
+
+    def continues(self, before: str, after: str) -> bool:
+        """Whether two recognised lines are of one run, so that what lies between them is no heading."""
+        return False
 
     def blocks(self, lines: Sequence[tuple[int, str]]) -> Iterator[Block]:
-        """Cuts numbered lines, the stretch of a log under one heading, into a block per result."""
+        """Cuts numbered lines, the part of a log under one heading, into a block per result."""
+        return iter(())
+
+
+@cache
+def find_engine(name: str) -> Engine:
+    engine: Engine = load_plugin("engine", name)()
+    if Engine in type(engine).__mro__:
+        return engine
+    # A class that follows the protocol without inheriting from it gets the optional members too.
+    own = {member: staticmethod(value) for member, value in getmembers(engine) if not member.startswith("_")}
+    return cast(Engine, type(type(engine).__name__, (Engine,), own)())

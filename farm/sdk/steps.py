@@ -7,8 +7,7 @@ from farm.model.device import DeviceFacts
 from farm.model.evidence import Step
 from farm.model.secrets import REFERENCE, reference
 from farm.model.task import TaskSpec
-from farm.sdk.engine import Workspace
-from farm.sdk.registry import find_engine
+from farm.sdk.engine import Workspace, find_engine
 
 
 def with_environment(step: Step, task: TaskSpec, workspace: Workspace) -> Step:

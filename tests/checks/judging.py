@@ -11,7 +11,7 @@ from farm.model.device import DeviceFacts
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.observation import Measurement, Observation
 from farm.model.task import TaskSpec
-from farm.sdk.registry import find_engine
+from farm.sdk.engine import find_engine
 
 MNN_HEADER = "| model | modelSize | backend | threads | precision | llm_demo | speed(tok/s) |\n"
 

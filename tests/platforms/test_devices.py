@@ -8,7 +8,7 @@ import pytest
 from farm.model.device import Device
 from farm.model.errors import DeviceError, UserError
 from tests.lab.profiles import PROFILES
-from workers.platforms.registry import find_platform
+from workers.platforms.protocol import find_platform
 from workers.transports.registry import connect
 
 MAIN = ["main"]

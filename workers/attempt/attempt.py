@@ -20,8 +20,7 @@ from farm.model.errors import DeviceBusyError, DeviceError, FarmError, ServiceEr
 from farm.model.evidence import Ending, Evidence, Step, StepResult
 from farm.model.heat import Reading
 from farm.model.task import BASELINE_BUILD, BASELINE_MODEL
-from farm.sdk.engine import Workspace
-from farm.sdk.registry import find_engine
+from farm.sdk.engine import Workspace, find_engine
 from workers.attempt.assignment import Assignment, Progress
 from workers.attempt.baseline import run_baseline
 from workers.attempt.control import run_control

@@ -5,8 +5,7 @@ from dataclasses import replace
 from farm.model.artifact import Inputs
 from farm.model.evidence import StepResult
 from farm.model.task import TaskSpec
-from farm.sdk.engine import LOGITS, PASSAGE, Workspace
-from farm.sdk.registry import find_engine
+from farm.sdk.engine import LOGITS, PASSAGE, Workspace, find_engine
 from workers.attempt.host import Host
 from workers.attempt.steps import StepRunner
 from workers.attempt.survey import plan_steps

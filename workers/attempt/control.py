@@ -16,8 +16,7 @@ from farm.model.artifact import Artifact
 from farm.model.device import Device
 from farm.model.errors import ServiceError, UserError
 from farm.model.evidence import Control, Evidence
-from farm.sdk.engine import LOGITS, Workspace
-from farm.sdk.registry import find_engine
+from farm.sdk.engine import LOGITS, Workspace, find_engine
 from workers.attempt.host import Host
 from workers.attempt.steps import StepRunner, StoppedError
 from workers.attempt.survey import plan_steps

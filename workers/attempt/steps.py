@@ -11,7 +11,7 @@ from farm.model.errors import DeviceError
 from farm.model.evidence import Step, StepResult
 from farm.model.task import TaskSpec
 from farm.sdk.case import Lap
-from farm.sdk.registry import find_engine
+from farm.sdk.engine import find_engine
 from farm.sdk.steps import launch_script, shell_variable
 from workers.attempt.long_output import Observe, shortened, with_cut_marked
 from workers.slot_lock import SUPERSEDED_MARK, SUPERSEDED_STATUS

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from farm.artifacts.cache import Cache
 from farm.model.device import Device, DeviceFacts, other_hardware
 from farm.model.errors import DeviceError, FarmError
-from workers.platforms.registry import find_platform
+from workers.platforms.protocol import find_platform
 from workers.slot_lock import await_release
 from workers.staging import Stager
 from workers.transports.registry import connect

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from farm.model.device import Device, DeviceFacts
 from farm.model.errors import FarmError
-from workers.platforms.registry import find_platform
+from workers.platforms.protocol import find_platform
 from workers.transports.protocol import Transport
 from workers.transports.registry import connect
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from farm.config.plugins import load_plugin
 from farm.model.device import Device, DeviceFacts
 from farm.model.heat import Reading, RestLimits
 from workers.transports.protocol import Transport
@@ -44,3 +45,8 @@ class Platform(Protocol):
 
     def recover(self, *, reboot: bool) -> None:
         """Tries to bring an unreachable or unfit device back."""
+
+
+def find_platform(name: str) -> type[Platform]:
+    platform: type[Platform] = load_plugin("platform", name)
+    return platform

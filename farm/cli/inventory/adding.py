@@ -74,7 +74,7 @@ def add(
     from farm.cli.output import say, tell
     from farm.inventory.changes import changing
     from farm.inventory.entries import make_entry
-    from workers.platforms.registry import find_platform
+    from workers.platforms.protocol import find_platform
 
     farm = open_farm(inventory)
     phone = {"serial": serial, "adb_server": adb_server}

@@ -9,15 +9,25 @@ from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
 from farm.engines.command.reading import read_answers, read_benchmark
 from farm.engines.command.settings import CommandSettings
-from farm.model.errors import UserError
-from farm.model.evidence import Step, StepResult
-from farm.model.observation import Block, Observation
-from farm.model.task import Kind, TaskSpec
-from farm.model.values import Frozen, Param, Word
-from farm.sdk.arguments import flags_in, refuse_overrides
-from farm.sdk.engine import Workspace
-from farm.sdk.placeholders import fill, placeholders
-from farm.sdk.questions import questions
+from farm.plugin import (
+    Block,
+    Engine,
+    Frozen,
+    Kind,
+    Observation,
+    Param,
+    Step,
+    StepResult,
+    TaskSpec,
+    UserError,
+    Word,
+    Workspace,
+    fill,
+    flags_in,
+    placeholders,
+    questions,
+    refuse_overrides,
+)
 
 _PROMPT_FILE = "prompt.txt"
 _GIVEN = {
@@ -42,21 +52,14 @@ def _whole_number(value: Any) -> Any:
 _ANY = Annotated[Param, BeforeValidator(_whole_number)]
 
 
-class Command:
+class Command(Engine):
     settings: type[Frozen] = CommandSettings
-    model_format: str | None = None
     needs_build = False
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         used = placeholders(_words(kind, CommandSettings.model_validate(settings)))
         always = ["backend"] if kind == "benchmark" else ["backend", "repeats"]
         return {name: _COMMON.get(name, _ANY) for name in used + always if name not in _GIVEN[kind]}
-
-    def programs(self, kind: Kind) -> Sequence[str]:
-        return ()
-
-    def survey(self, task: TaskSpec, workspace: Workspace) -> Sequence[Step]:
-        return ()
 
     def steps(self, task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> Sequence[Step]:
         words = _words(task.kind, CommandSettings.model_validate(task.settings))
@@ -90,12 +93,6 @@ class Command:
         if task.kind == "benchmark":
             return read_benchmark(settings, task, steps)
         return read_answers(settings, task, steps)
-
-    def recognises(self, line: str) -> bool:
-        return False
-
-    def blocks(self, lines: Sequence[tuple[int, str]]) -> Iterator[Block]:
-        return iter(())
 
 
 def _words(kind: Kind, settings: CommandSettings) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from regex import Match
 
 from farm.engines.command.settings import Figure
-from farm.model.patterns import find_all
+from farm.plugin import find_all
 
 _PATH_PART = re.compile(r"\[(-?\d+|\*)\]|([^.\[\]]+)")
 _DOCUMENT_START = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*[-\d"{\[])', re.MULTILINE)

@@ -7,13 +7,20 @@ from dataclasses import replace
 
 from farm.engines.command.figures import captured, read_figure
 from farm.engines.command.settings import CommandSettings
-from farm.model.evidence import StepResult
-from farm.model.observation import Answer, Observation, Placement
-from farm.model.patterns import find_all, matching
-from farm.model.prompts import Token
-from farm.model.task import TaskSpec
-from farm.sdk.output import decode, strip_ansi, summarise
-from farm.sdk.questions import questions
+from farm.plugin import (
+    Answer,
+    Observation,
+    Placement,
+    StepResult,
+    TaskSpec,
+    Token,
+    decode,
+    find_all,
+    matching,
+    questions,
+    strip_ansi,
+    summarise,
+)
 
 _PHASES = {"prefill_tps": "prompt_tokens", "decode_tps": "decode_tokens"}
 

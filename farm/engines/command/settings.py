@@ -6,9 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from farm.model.metric import BUILT_IN
-from farm.model.values import AnyCase, Frozen, Name, Pattern
-from farm.model.verdict import Better
+from farm.plugin import BUILT_IN_METRICS, AnyCase, Better, Frozen, Name, Pattern
 
 _JSON_PATH = re.compile(r"(?:[^.\[\]]+|\[(?:-?\d+|\*)\])(?:\.[^.\[\]]+|\[(?:-?\d+|\*)\])*")
 
@@ -60,7 +58,7 @@ class MetricFigure(Figure):
 
 def _agree_with_built_in(metrics: dict[str, MetricFigure]) -> dict[str, MetricFigure]:
     for name, figure in metrics.items():
-        if (known := BUILT_IN.get(name)) and figure.better not in (None, known.better):
+        if (known := BUILT_IN_METRICS.get(name)) and figure.better not in (None, known.better):
             raise ValueError(
                 f"{name} is in {known.unit}, where {known.better} is better. "
                 "Remove 'better', or give the metric another name"

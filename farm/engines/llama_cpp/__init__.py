@@ -5,15 +5,21 @@ from typing import Any
 
 from farm.engines.llama_cpp import blocks, build, commands, options, output, stages
 from farm.engines.llama_cpp.arguments import checked_arguments
-from farm.model.evidence import Step, StepResult
-from farm.model.observation import Block, Observation
-from farm.model.task import Kind, TaskSpec
-from farm.model.values import Frozen
-from farm.sdk.engine import NoSettings, Workspace
+from farm.plugin import (
+    Block,
+    Engine,
+    Frozen,
+    Kind,
+    NoSettings,
+    Observation,
+    Step,
+    StepResult,
+    TaskSpec,
+    Workspace,
+)
 
 
-class LlamaCpp:
-    settings: type[Frozen] = NoSettings
+class LlamaCpp(Engine):
     model_format: str | None = "gguf"
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -37,7 +43,6 @@ class LlamaCpp:
         return stages.stage_of(line) is not None
 
     def continues(self, before: str, after: str) -> bool:
-        """Whether two recognised lines are of one run, so that what lies between them is no heading."""
         return stages.continues(before, after)
 
     def blocks(self, lines: Sequence[tuple[int, str]]) -> Iterator[Block]:

@@ -3,10 +3,7 @@
 import re
 
 from farm.engines.llama_cpp.timings import read_timings
-from farm.model.evidence import StepResult
-from farm.model.observation import Answer, Divergence
-from farm.model.prompts import PlannedPrompt, Token
-from farm.sdk.output import NUMBER, decode
+from farm.plugin import NUMBER, Answer, Divergence, PlannedPrompt, StepResult, Token, decode
 
 _END_OF_TEXT = re.compile(rb" \[end of text\]\n{1,4}\Z")
 _CHAT_SPEEDS = re.compile(rb"\n{1,2}\[ Prompt: [^\n]* t/s \]\n")

@@ -4,10 +4,15 @@ import re
 
 from farm.engines.llama_cpp.build import RPC, uses_bench
 from farm.engines.llama_cpp.devices import devices_meant
-from farm.model.task import TaskSpec
-from farm.model.values import Param
-from farm.sdk.arguments import ArgumentError, flags_in, refuse_overrides, refuse_sweeps
-from farm.sdk.output import whole_number
+from farm.plugin import (
+    ArgumentError,
+    Param,
+    TaskSpec,
+    flags_in,
+    refuse_overrides,
+    refuse_sweeps,
+    whole_number,
+)
 
 _SPELLINGS = {
     "threads": ("-t", "--threads"),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from farm.sdk.output import NUMBER, whole_number
+from farm.plugin import NUMBER, whole_number
 
 HEADER = r"S_PP t/s *[|\t] *T_TG s"
 _BAR, _SECONDS = r" *[|\t] *", r"[0-9]+\.[0-9]{3}"

@@ -8,8 +8,7 @@ from farm.engines.llama_cpp.rows import Row, header_names, read_rows
 from farm.engines.llama_cpp.runs import LoggedRun, describes_the_load, split_runs
 from farm.engines.llama_cpp.stages import Stage, stage_of
 from farm.engines.llama_cpp.timings import read_perplexity, read_timings
-from farm.model.observation import NO_OUTCOME, Block
-from farm.sdk.output import table_cells
+from farm.plugin import NO_OUTCOME, Block, table_cells
 
 _PER_TEST = frozenset(
     {

@@ -5,12 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from farm.engines.llama_cpp.devices import is_host
-from farm.model.evidence import Step, StepResult
-from farm.model.task import TaskSpec
-from farm.sdk.arguments import flags_in
-from farm.sdk.engine import LOGITS, Workspace
-from farm.sdk.hexagon import dsp_environment
-from farm.sdk.output import decode
+from farm.plugin import LOGITS, Step, StepResult, TaskSpec, Workspace, decode, dsp_environment, flags_in
 
 BENCH = "llama-bench"
 COMPLETION = "llama-completion"

@@ -6,11 +6,7 @@ from dataclasses import replace
 from farm.engines.llama_cpp.build import BENCH, PERPLEXITY, Build, Program, environment, uses_bench
 from farm.engines.llama_cpp.offload import offload
 from farm.engines.llama_cpp.options import require, tuning_flags
-from farm.model.errors import UserError
-from farm.model.evidence import Step
-from farm.model.prompts import PlannedPrompt
-from farm.model.task import TaskSpec
-from farm.sdk.engine import LOGITS, PASSAGE, Workspace
+from farm.plugin import LOGITS, PASSAGE, PlannedPrompt, Step, TaskSpec, UserError, Workspace
 
 DIVERGENCE = "divergence"
 PROMPT_FILE = "prompt.txt"

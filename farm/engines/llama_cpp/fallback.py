@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from farm.engines.llama_cpp.devices import families_meant, family_of
-from farm.model.observation import Placement
+from farm.plugin import Placement
 
 # By the family of devices that the line speaks of.
 _ABSENT = {

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 
 from farm.engines.llama_cpp.devices import is_host
-from farm.model.names import names_experts
-from farm.model.observation import Placement
+from farm.plugin import Placement, names_experts
 
 _LOAD_BEGINS = re.compile(r"llama_model_loader: loaded meta data")
 _BEFORE_BUFFERS = re.compile(r"llama_model_loader: |print_info: |llm_load_print_meta: |load_tensors: [lgo]")

@@ -11,9 +11,7 @@ from farm.engines.llama_cpp.load_log import read_placement
 from farm.engines.llama_cpp.rows import Row
 from farm.engines.llama_cpp.stages import COMMAND, SCORING
 from farm.engines.llama_cpp.timings import measured, read_timings
-from farm.model.names import quantization_of, split_model_name
-from farm.model.values import Param
-from farm.sdk.output import whole_number
+from farm.plugin import Param, quantization_of, split_model_name, whole_number
 
 _COMMAND = re.compile(rf"{COMMAND}(?:.*\\\n)*.*")
 _MODEL_FILE = re.compile(

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from farm.engines.llama_cpp.build import BENCH, Build, Program
 from farm.engines.llama_cpp.devices import devices_meant, family_of
 from farm.engines.llama_cpp.options import require
-from farm.model.errors import UserError
-from farm.model.task import TaskSpec
+from farm.plugin import TaskSpec, UserError
 
 _ALL_LAYERS = 999
 _HIDING = {

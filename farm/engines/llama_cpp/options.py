@@ -6,9 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from farm.engines.llama_cpp.build import BENCH, Program
-from farm.model.errors import UserError
-from farm.model.task import FARMS_OWN_PARAMETERS, Kind, TaskSpec
-from farm.model.values import AnyCase, Name, Param
+from farm.plugin import FARMS_OWN_PARAMETERS, AnyCase, Kind, Name, Param, TaskSpec, UserError
 
 # The programs read numbers into a C int.
 _Count = Annotated[int, Field(ge=0, lt=2**31)]

@@ -14,11 +14,17 @@ from farm.engines.llama_cpp.rows import Row, header_names, read_rows
 from farm.engines.llama_cpp.stages import SCORING
 from farm.engines.llama_cpp.timings import measured, read_perplexity, read_timings
 from farm.engines.llama_cpp.transcript import logged_answers
-from farm.model.evidence import IMPORTED, StepResult
-from farm.model.observation import Measurement, Observation, Placement
-from farm.model.task import TaskSpec
-from farm.model.verdict import PERPLEXITY
-from farm.sdk.output import decode, summarise
+from farm.plugin import (
+    IMPORTED,
+    PERPLEXITY,
+    Measurement,
+    Observation,
+    Placement,
+    StepResult,
+    TaskSpec,
+    decode,
+    summarise,
+)
 
 _PHASES = {"prefill_tps": "prompt_tokens", "decode_tps": "decode_tokens"}
 _NAME_FIELDS = ("model_type", "model_filename")

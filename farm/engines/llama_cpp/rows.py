@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from farm.engines.llama_cpp import batched
-from farm.model.observation import Measurement
-from farm.sdk.output import NUMBER, mean_and_stdev, number, table_cells, whole_number
+from farm.plugin import NUMBER, Measurement, mean_and_stdev, number, table_cells, whole_number
 
 TEST = r"(?:pp ?([0-9]{1,9}))?\+?(?:tg ?([0-9]{1,9}))?(?: @ d([0-9]{1,9}))?"
 

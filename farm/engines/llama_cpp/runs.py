@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from farm.engines.llama_cpp import batched
 from farm.engines.llama_cpp.stages import Stage, begins_a_run, stage_of
-from farm.sdk.output import by_shape, is_crash
+from farm.plugin import by_shape, is_crash
 
 # What a run prints once, so that a second one belongs to the next run.
 _MILESTONE = re.compile(

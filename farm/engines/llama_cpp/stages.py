@@ -6,7 +6,7 @@ from enum import IntEnum
 from farm.engines.llama_cpp import batched
 from farm.engines.llama_cpp.fallback import FALLBACK
 from farm.engines.llama_cpp.rows import SPACED_ROW
-from farm.sdk.output import by_shape
+from farm.plugin import by_shape
 
 
 class Stage(IntEnum):

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from farm.model.observation import Measurement
-from farm.sdk.output import NUMBER
+from farm.plugin import NUMBER, Measurement
 
 # Some programs take the user's locale, and with it a decimal comma.
 _FIGURE = rf"(?:[0-9]{{1,20}},[0-9]{{1,9}}|{NUMBER})"

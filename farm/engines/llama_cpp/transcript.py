@@ -4,8 +4,7 @@ import re
 
 from farm.engines.llama_cpp.logged_task import typed_prompt
 from farm.engines.llama_cpp.stages import Stage, stage_of
-from farm.model.observation import Answer
-from farm.sdk.output import is_crash
+from farm.plugin import Answer, is_crash
 
 _GENERATION_BEGINS = re.compile(r"generate: n_ctx = .*\n")
 _TURN = re.compile(r"^> ?(.*)\n", re.MULTILINE)

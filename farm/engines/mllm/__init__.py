@@ -6,11 +6,18 @@ from typing import Annotated, Any, Literal
 from pydantic import NonNegativeInt, PositiveInt
 
 from farm.engines.mllm import answers, blocks, commands, speeds
-from farm.model.evidence import Step, StepResult
-from farm.model.observation import Block, Observation
-from farm.model.task import Kind, TaskSpec
-from farm.model.values import AnyCase, Frozen
-from farm.sdk.engine import Workspace
+from farm.plugin import (
+    AnyCase,
+    Block,
+    Engine,
+    Frozen,
+    Kind,
+    Observation,
+    Step,
+    StepResult,
+    TaskSpec,
+    Workspace,
+)
 
 # No `threads`: the CPU benchmark parses that flag and never uses it.
 _SHARED = {
@@ -22,18 +29,12 @@ _SHARED = {
 _LENGTHS = {"prompt_tokens": NonNegativeInt, "decode_tokens": NonNegativeInt}
 
 
-class Mllm:
+class Mllm(Engine):
     settings: type[Frozen] = commands.MllmSettings
-    model_format: str | None = None
     own_template = "<|im_start|>user\n<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
-    """What the stock runner puts around a prompt, whatever the model's template says."""
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         return {**_LENGTHS, **_SHARED} if kind == "benchmark" else _SHARED
-
-    def programs(self, kind: Kind) -> Sequence[str]:
-        # All of the build: the job names the runner, and QNN opens its libraries by itself.
-        return ()
 
     def survey(self, task: TaskSpec, workspace: Workspace) -> Sequence[Step]:
         return commands.survey_files(workspace)

@@ -5,12 +5,7 @@ from collections.abc import Sequence
 
 from farm.engines.mllm.commands import objection
 from farm.engines.mllm.speeds import placement
-from farm.model.evidence import StepResult
-from farm.model.observation import Answer, Observation
-from farm.model.prompts import Token
-from farm.model.task import TaskSpec
-from farm.sdk.output import strip_ansi
-from farm.sdk.questions import questions
+from farm.plugin import Answer, Observation, StepResult, TaskSpec, Token, questions, strip_ansi
 
 INVITATION = "Prompt text (or 'exit/quit'): "
 LOG_LINE = re.compile(

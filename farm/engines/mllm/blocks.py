@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from farm.engines.mllm import version_1
 from farm.engines.mllm.answers import INVITATION
 from farm.engines.mllm.speeds import read_summary
-from farm.model.names import split_model_name
-from farm.model.observation import Block
-from farm.model.values import Param
+from farm.plugin import Block, Param, split_model_name
 
 Line = tuple[int, str]
 

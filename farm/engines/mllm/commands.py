@@ -4,15 +4,21 @@ import posixpath
 from collections.abc import Mapping
 from fnmatch import fnmatch
 
-from farm.model.errors import UserError
-from farm.model.evidence import Step, StepResult
-from farm.model.task import TaskSpec
-from farm.model.values import Frozen, Name
-from farm.sdk.arguments import refuse_overrides
-from farm.sdk.engine import Workspace
-from farm.sdk.hexagon import build_folders, dsp_environment
-from farm.sdk.output import decode
-from farm.sdk.questions import questions, refuse_unaskable
+from farm.plugin import (
+    Frozen,
+    Name,
+    Step,
+    StepResult,
+    TaskSpec,
+    UserError,
+    Workspace,
+    build_folders,
+    decode,
+    dsp_environment,
+    questions,
+    refuse_overrides,
+    refuse_unaskable,
+)
 
 CPU_BENCHMARK = "mllm-llm-benchmark"
 REPEATS = 3

@@ -6,10 +6,17 @@ from dataclasses import dataclass
 
 from farm.engines.mllm import version_1
 from farm.engines.mllm.commands import REPEATS, uses_cpu
-from farm.model.evidence import IMPORTED, StepResult
-from farm.model.observation import Measurement, Observation, Placement
-from farm.model.task import TaskSpec
-from farm.sdk.output import NUMBER, decode, summarise
+from farm.plugin import (
+    IMPORTED,
+    NUMBER,
+    Measurement,
+    Observation,
+    Placement,
+    StepResult,
+    TaskSpec,
+    decode,
+    summarise,
+)
 
 # A speed of zero is left out. The Ascend runner adds two rows, and says `steps`.
 _SUMMARY = re.compile(

@@ -2,8 +2,7 @@
 
 import re
 
-from farm.model.observation import Answer, Measurement, Observation, Placement
-from farm.sdk.output import NUMBER
+from farm.plugin import NUMBER, Answer, Measurement, Observation, Placement
 
 OWN_LINE = r"(?:Prefilling|Decoding) speed: \S+ tokens/s|^ *Load time: \S+ s\b|Inference latency: \S+ s/token"
 LAST_FIGURE = r"Decoding speed: |Inference latency: "

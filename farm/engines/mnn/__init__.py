@@ -7,13 +7,21 @@ from typing import Any
 
 from farm.engines.mnn import bench, blocks, demo, options
 from farm.engines.mnn.model import OWN_CONFIG, chat_setup, read_model, survey_model
-from farm.model.errors import UserError
-from farm.model.evidence import IMPORTED, Step, StepResult
-from farm.model.observation import Block, Observation
-from farm.model.task import Kind, TaskSpec
-from farm.model.values import Frozen
-from farm.sdk.engine import ChatSetup, Workspace
-from farm.sdk.hexagon import dsp_environment
+from farm.plugin import (
+    IMPORTED,
+    Block,
+    ChatSetup,
+    Engine,
+    Frozen,
+    Kind,
+    Observation,
+    Step,
+    StepResult,
+    TaskSpec,
+    UserError,
+    Workspace,
+    dsp_environment,
+)
 
 _DEMO_OUTPUT = re.compile(
     rb"(?:config|model) path is |(?:prompt|decode) tokens num *= |(?:prefill|decode) speed *= "
@@ -21,9 +29,8 @@ _DEMO_OUTPUT = re.compile(
 _SPECULATIVE = re.compile(r'"speculative_type": "(?!none"|")')
 
 
-class Mnn:
+class Mnn(Engine):
     settings: type[Frozen] = options.MnnSettings
-    model_format: str | None = None
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         return options.parameters(kind, options.tool_for(kind, settings))

@@ -10,11 +10,17 @@ from farm.engines.mnn.model import OWN_CONFIG, Keys, Model, backend_of
 from farm.engines.mnn.options import BENCH, BENCH_REPEATS, backend_name, bench_arguments, bench_flags
 from farm.engines.mnn.qnn import QNN, names_qnn
 from farm.engines.mnn.table import Row, read_rows
-from farm.model.errors import UserError
-from farm.model.evidence import IMPORTED, Step, StepResult
-from farm.model.observation import Measurement, Observation, Placement
-from farm.model.task import TaskSpec
-from farm.sdk.engine import Workspace
+from farm.plugin import (
+    IMPORTED,
+    Measurement,
+    Observation,
+    Placement,
+    Step,
+    StepResult,
+    TaskSpec,
+    UserError,
+    Workspace,
+)
 
 # What the survey showed of the build reaches `observe` in the step's name.
 _MAY_STOP = "bench"

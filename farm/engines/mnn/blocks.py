@@ -9,9 +9,7 @@ from farm.engines.mnn.demo import STATISTIC, read_statistics
 from farm.engines.mnn.messages import DEPRECATED, FALLBACK, LOG_LINE, START
 from farm.engines.mnn.qnn import QNN, QNN_CONFIG
 from farm.engines.mnn.table import Row, is_header, is_row, read_row, rejoined
-from farm.model.names import quantization_of
-from farm.model.observation import NO_OUTCOME, Block
-from farm.model.values import Param
+from farm.plugin import NO_OUTCOME, Block, Param, quantization_of
 
 Line = tuple[int, str]
 

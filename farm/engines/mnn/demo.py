@@ -10,13 +10,23 @@ from farm.engines.mnn.messages import LOG_LINE, everything_said, placement
 from farm.engines.mnn.model import OWN_CONFIG, Keys, Model, backend_of
 from farm.engines.mnn.options import DEMO, demo_keys
 from farm.engines.mnn.qnn import QNN, QNN_CONFIG
-from farm.model.errors import UserError
-from farm.model.evidence import IMPORTED, Step, StepResult
-from farm.model.observation import Answer, Observation, Placement
-from farm.model.task import TaskSpec
-from farm.sdk.engine import Workspace
-from farm.sdk.output import NUMBER, decode, is_crash, summarise
-from farm.sdk.questions import questions, refuse_unaskable
+from farm.plugin import (
+    IMPORTED,
+    NUMBER,
+    Answer,
+    Observation,
+    Placement,
+    Step,
+    StepResult,
+    TaskSpec,
+    UserError,
+    Workspace,
+    decode,
+    is_crash,
+    questions,
+    refuse_unaskable,
+    summarise,
+)
 
 STATISTIC = re.compile(r"(?:prompt|decode) tokens num *= \d|(?:prefill|decode) speed *= \S+ tok/s")
 

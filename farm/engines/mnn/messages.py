@@ -3,9 +3,7 @@
 import re
 
 from farm.engines.mnn.qnn import QNN
-from farm.model.evidence import StepResult
-from farm.model.observation import Placement
-from farm.sdk.output import decode
+from farm.plugin import Placement, StepResult, decode
 
 FALLBACK = re.compile(
     r"Can't Find type=\d+ backend|type=\d+ backend don't Support Low Power|Don't support \d+\s*$"

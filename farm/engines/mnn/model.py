@@ -8,11 +8,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from farm.engines.mnn.qnn import QNN, QNN_CONFIG, is_compiled_for_qnn, names_qnn, survey_build, takes_qnn
-from farm.model.errors import UserError
-from farm.model.evidence import Step, StepResult
-from farm.model.task import TaskSpec
-from farm.sdk.engine import ChatSetup, Workspace
-from farm.sdk.output import decode, whole_number
+from farm.plugin import ChatSetup, Step, StepResult, TaskSpec, UserError, Workspace, decode, whole_number
 
 OWN_CONFIG = "farm-config.json"
 

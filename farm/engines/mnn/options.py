@@ -5,10 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
-from farm.model.device import DeviceFacts
-from farm.model.task import Kind, TaskSpec
-from farm.model.values import AnyCase, Frozen, Word
-from farm.sdk.arguments import refuse_overrides, refuse_sweeps
+from farm.plugin import AnyCase, DeviceFacts, Frozen, Kind, TaskSpec, Word, refuse_overrides, refuse_sweeps
 
 BENCH, DEMO = "llm_bench", "llm_demo"
 BENCH_REPEATS = 5

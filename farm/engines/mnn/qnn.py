@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping
 
-from farm.model.evidence import Step, StepResult
-from farm.model.task import TaskSpec
-from farm.sdk.engine import Workspace
-from farm.sdk.hexagon import build_folders
+from farm.plugin import Step, StepResult, TaskSpec, Workspace, build_folders
 
 QNN = "qnn"
 QNN_CONFIG = "config_qnn.json"

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from farm.model.values import Param
-from farm.sdk.output import NUMBER, whole_number
+from farm.plugin import NUMBER, Param, whole_number
 
 _LONGEST_ROW = 1000
 _SEPARATOR = re.compile(r"(?:\||<br */?>|\s)+")

@@ -45,13 +45,11 @@ def read_model_files(cache: Cache, model: Artifact | None, engine: Engine) -> Mo
     def read(name: str) -> bytes:
         return (path / name).read_bytes() if path and (path / name).is_file() else b""
 
-    setup: ChatSetup = engine.chat_setup(read) if hasattr(engine, "chat_setup") else ChatSetup()
+    setup = engine.chat_setup(read)
     with suppress(UserError):
         if path:
             own = HubTokenizer(path)
-            return ModelFiles(
-                own.vocabulary, getattr(engine, "own_template", None) or own.chat(_SAMPLE), {}, setup
-            )
+            return ModelFiles(own.vocabulary, engine.own_template or own.chat(_SAMPLE), {}, setup)
     return ModelFiles(setup=setup)
 
 
