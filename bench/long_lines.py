@@ -47,6 +47,7 @@ UNITS = (
 )
 ANSWERED = {
     "kind": "correctness",
+    "measured": False,
     "correctness": CorrectnessPlan(prompts=(PlannedPrompt(text="Hi", max_tokens=9),)),
 }
 

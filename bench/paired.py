@@ -8,8 +8,8 @@ from statistics import fmean
 
 from farm.analysis.budget import as_one_of
 from farm.analysis.change import Scores, compare_cells
-from farm.analysis.paired import DEFAULT_ROUNDS, enough, round_order
 from farm.model.comparison import Change
+from farm.strategies.paired import DEFAULT_ROUNDS, enough, round_order
 
 INVOCATIONS = 2 * DEFAULT_ROUNDS
 Speeds = Sequence[float]

@@ -50,10 +50,9 @@ def repro_script(result: Result, attempt: AttemptDetail, device: Device, cache: 
     evidence = attempt.evidence
     if evidence is None or evidence.device is None:
         raise UserError(f"{attempt.id} never reached its device, so it has no commands to repeat.")
-    folder, inputs = evidence.device.folder, evidence.inputs
-    given = {"build": inputs.build, "model": inputs.model, **inputs.extras}
-    copies = [_Copy(role, each, folder) for role, each in given.items() if each and not each.device_path]
-    links = [DevicePath(e, e.device_path).linking_script() for e in given.values() if e and e.device_path]
+    folder, given = evidence.device.folder, evidence.inputs.by_role
+    copies = [_Copy(role, each, folder) for role, each in given.items() if not each.device_path]
+    links = [DevicePath(e, e.device_path).linking_script() for e in given.values() if e.device_path]
     login = connect(device).login_argv()
     shell = "sh" if device.transport == "local" else shlex.join([*login, "sh"])
     steps = "\n".join(_steps(evidence, f"{folder}/{_FOLDER}/work"))

@@ -161,7 +161,7 @@ class Worker:
             with self._connections.borrow(
                 assignment.device_id, assignment.device, assignment.facts
             ) as connection:
-                evidence = Attempt(assignment, connection, self._host, progress).run()
+                evidence = Attempt(assignment, connection, self._host, progress).complete()
                 if evidence.ending == "lost" and evidence.steps and connection.boot_id:
                     self._health.lost_under_load(
                         assignment.device_id, assignment.attempt.id, connection.boot_id

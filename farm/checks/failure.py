@@ -25,7 +25,7 @@ def find_failure(case: Case) -> Finding | None:
             hits = find_hits(lines, case.task.failure_rules)
             if step.timed_out or step.exit_status or any(hit.rule.proves for hit in hits):
                 return _explain(case, step, hits, lines)
-        if lap.observation.missing or not (lap.observation.measurements or case.task.kind == "correctness"):
+        if lap.observation.missing or (case.task.measured and not lap.observation.measurements):
             return _incomplete(case, lap)
     return None
 

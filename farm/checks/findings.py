@@ -37,3 +37,9 @@ def describe(error: BaseException) -> str:
         f" (at {'/'.join(PurePath(frames[-1].filename).parts[-2:])}:{frames[-1].lineno})" if frames else ""
     )
     return f"{type(error).__name__}: {str(error)[:300]}{place}"
+
+
+def disproof(code: str, metric: str, message: str, next_step: str | None = None) -> Finding:
+    return Finding(
+        code=code, message=message, verdict=Verdict.IMPLAUSIBLE, metrics=(metric,), next_step=next_step
+    )

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from farm.checks import sustained
 from farm.checks.clocks import CAP_MARGIN, HeldClock, held_clocks, working_clocks
-from farm.kinds.benchmark.plausibility import real_speeds
 from farm.model.heat import GateRecord, HeatRecord, Processor
 from farm.model.verdict import Finding, Verdict
 from farm.sdk.case import Case, figure, phase
@@ -29,7 +28,7 @@ def judge_heat(case: Case, processors: Collection[Processor]) -> tuple[list[Find
         start=gate.reading.temperatures,
         rested=gate.rested,
         floors={clock.name: clock.floor_mhz for clock in held},
-        speeds={name: speed.mean for name, speed in real_speeds(case).items()},
+        speeds={name: speed.mean for name, speed in case.real_speeds.items()},
     )
     findings = [*_not_ready(gate), *_notes(case, gate, processors), *_power_saver(case), *_sleep(case, gate)]
     if "sustained" in case.task.params:
@@ -89,7 +88,7 @@ def _alike(case: Case, earlier: HeatRecord, now: HeatRecord) -> bool:
     )
     return capped_alike and all(
         abs(earlier.speeds.get(name, 0) - speed.mean) <= max(_ALIKE_SPEEDS * speed.mean, speed.stdev or 0)
-        for name, speed in real_speeds(case).items()
+        for name, speed in case.real_speeds.items()
     )
 
 
@@ -102,7 +101,7 @@ def _raised_status(case: Case) -> Iterator[Finding]:
 
 def _decline(case: Case) -> Iterator[Finding]:
     """Some limiters show in no sensor, only in the repeats."""
-    for name, speed in real_speeds(case).items():
+    for name, speed in case.real_speeds.items():
         samples = speed.samples
         if len(samples) < _FEWEST_REPEATS_FOR_A_TREND or not all(sample > 0 for sample in samples):
             continue

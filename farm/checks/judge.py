@@ -1,6 +1,7 @@
-"""Evidence in, judgement out."""
+"""Evidence in, judgement out. Every verdict is worked out here, by `amended`."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
@@ -11,31 +12,19 @@ from farm.checks.findings import internal_error
 from farm.checks.logged_answers import check_logged_answers
 from farm.checks.memory import check_memory, memory_metrics
 from farm.checks.placement import check_placement, ran_on
-from farm.kinds.benchmark import plausibility
-from farm.kinds.benchmark.bandwidth import decode_exceeds_bandwidth
-from farm.kinds.correctness.checks import check_correctness
+from farm.checks.scatter import scatter
 from farm.model.evidence import Evidence
+from farm.model.metric import MetricType
 from farm.model.observation import Measurement, Observation
 from farm.model.patterns import SlowPatternError
 from farm.model.verdict import DECODE, Finding, Judgement, Metric, Verdict
-from farm.sdk.case import Case, Check, Lap
+from farm.sdk.case import Case, Lap
 from farm.sdk.engine import Engine, find_engine
+from farm.sdk.kind import JudgedTask, TaskKind, find_kind
 
 VERSION = 2
 """Raise it whenever a parser or a check changes what it concludes."""
 
-_BENCHMARK_CHECKS: tuple[Check, ...] = (
-    plausibility.impossible_figures,
-    plausibility.stopped_early,
-    plausibility.too_few_tokens,
-    decode_exceeds_bandwidth,
-    plausibility.contradicts_wall_time,
-    plausibility.decode_outruns_prefill,
-    check_placement,
-    check_memory,
-    note_termination,
-)
-_CORRECTNESS_CHECKS: tuple[Check, ...] = (check_correctness, check_placement, check_memory)
 _ENDINGS = {
     "cancelled": Finding(code="cancelled", message="", verdict=Verdict.CANCELLED),
     "interrupted": Finding(code="interrupted", message="", verdict=Verdict.LOST, retry="lost"),
@@ -61,28 +50,46 @@ def judge_safely(evidence: Evidence) -> Judgement:
 
 def judge(evidence: Evidence, engine: Engine) -> Judgement:
     if evidence.ending != "completed":
-        return judge_unfinished(evidence)
-    case = _open_case(evidence, engine)
-    measured = {name: _metric(value) for name, value in case.observation.measurements.items()}
-    judgement = Judgement(verdict=Verdict.OK, metrics=measured | memory_metrics(case), version=VERSION)
-    judgement = amended(judgement, check_cut_output(case, engine))
-    failure, garbled = find_failure(case), list(check_logged_answers(case))
-    judgement = amended(judgement, garbled)
-    # Who sees garbage stops the program, before it can print its speeds.
-    if failure and failure.code == "incomplete-output" and judgement.verdict == Verdict.WRONG:
-        return judgement
-    if failure:
-        return amended(judgement, [failure])
-    if evidence.task.kind == "correctness":
-        return amended(judgement, _run(_CORRECTNESS_CHECKS, case))
-    heat_findings, record = heat.judge_heat(case, ran_on(case))
-    judgement = judgement.model_copy(update={"heat": record, "decode_count": _decode_count(case.observation)})
-    scatter = plausibility.scatter(case, clock_fell=any(map(heat.slowed_it, heat_findings)))
-    return amended(judgement, [*_run(_BENCHMARK_CHECKS, case), *scatter, *heat_findings])
+        return ruling(_ENDINGS[evidence.ending].model_copy(update={"message": evidence.reason}))
+    case, kind = _open_case(evidence, engine), find_kind(evidence.task.kind)
+    judgement = Judgement(verdict=Verdict.OK, metrics=_metrics(case, kind), version=VERSION)
+    judgement = amended(judgement, [*check_cut_output(case, engine), *check_logged_answers(case)])
+    if failure := find_failure(case):
+        # Who sees garbage stops the program, before it can print its speeds.
+        is_explained = failure.code == "incomplete-output" and judgement.verdict == Verdict.WRONG
+        return judgement if is_explained else amended(judgement, [failure])
+    findings = [*kind.check(case), *check_placement(case), *check_memory(case), *note_termination(case)]
+    if evidence.task.measured:
+        of_heat, record = heat.judge_heat(case, ran_on(case))
+        findings += [*scatter(case, clock_fell=any(map(heat.slowed_it, of_heat))), *of_heat]
+        judgement = judgement.model_copy(
+            update={"heat": record, "decode_count": _decode_count(case.observation)}
+        )
+    return amended(judgement, findings)
 
 
-def judge_unfinished(evidence: Evidence) -> Judgement:
-    return ruling(_ENDINGS[evidence.ending].model_copy(update={"message": evidence.reason}))
+def judge_run(tasks: Sequence[JudgedTask]) -> dict[int, Judgement]:
+    """Each task's judgement by its key, with what only the tasks beside it can show."""
+    sweeps: dict[object, list[JudgedTask]] = defaultdict(list)
+    for each in (each for each in tasks if each.task.model):
+        task, degraded = each.task, any(f.verdict == Verdict.DEGRADED for f in each.judgement.findings)
+        sweeps[
+            task.kind, task.engine, task.model, task.quantization, task.backend, degraded, each.device
+        ].append(each)
+    findings: dict[int, list[Finding]] = defaultdict(list)
+    for sweep in sweeps.values():
+        try:
+            found = list(find_kind(sweep[0].task.kind).check_sweep(sweep))
+        except (Exception, SystemExit) as error:
+            found = [
+                (each.key, internal_error("Comparing it with the rest of its sweep", error)) for each in sweep
+            ]
+        for key, finding in found:
+            findings[key].append(finding)
+    return {
+        each.key: amended(each.judgement, findings[each.key]) if each.key in findings else each.judgement
+        for each in tasks
+    }
 
 
 def ruling(finding: Finding) -> Judgement:
@@ -120,10 +127,6 @@ def _observe_baseline(evidence: Evidence) -> Observation | None:
     return find_engine(task.engine_kind).observe(task, evidence.baseline_steps)
 
 
-def _run(checks: Sequence[Check], case: Case) -> list[Finding]:
-    return [finding for check in checks for finding in check(case)]
-
-
 def _decode_count(observation: Observation) -> str:
     decode = observation.measurements.get(DECODE)
     if decode and decode.tokens_done is not None:
@@ -131,14 +134,22 @@ def _decode_count(observation: Observation) -> str:
     return "may-stop-early" if observation.may_stop_early else "unproven"
 
 
-def _metric(measurement: Measurement) -> Metric:
+def _metrics(case: Case, kind: TaskKind) -> dict[str, Metric]:
+    declared = {each.name: each for each in kind.metrics}
+    measurements = case.observation.measurements.items()
+    return {name: _metric(each, declared.get(name) or each) for name, each in measurements} | memory_metrics(
+        case
+    )
+
+
+def _metric(measurement: Measurement, described: MetricType | Measurement) -> Metric:
     return Metric(
         mean=_finite(measurement.mean),
         stdev=_finite(measurement.stdev),
         n=measurement.n,
         samples=tuple(filter(math.isfinite, measurement.samples)),
-        unit=measurement.unit,
-        better=measurement.better,
+        unit=described.unit,
+        better=described.better,
     )
 
 

@@ -21,7 +21,7 @@ def memory_metrics(case: Case) -> dict[str, Metric]:
 
 def check_memory(case: Case) -> Iterator[Finding]:
     known = memory_metrics(case)
-    if case.task.kind == "benchmark":  # No other task's memory is compared.
+    if case.task.measured:  # No other task's memory is compared.
         yield from _undersampled(case)
     if any(each.engine_peak_bytes and not each.covers_tree for each in case.evidence.trace):
         yield Finding(

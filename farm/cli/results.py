@@ -58,6 +58,7 @@ def results(
 ) -> None:
     """Show, filter, aggregate and export results."""
     from farm.cli.results_text import print_groups, print_selected
+    from farm.config.plugins import plugin_names
     from farm.model.verdict import Verdict
     from farm.report.axes import axis_named
     from farm.report.selection import Selection, read_since
@@ -65,7 +66,7 @@ def results(
     form, farm = chosen_format(form, as_json, _FORMATS), open_farm()
     fields = {"model": model, "quantization": quantization, "engine": engine, "device": device}
     patterns = {axis: _patterns(given) for axis, given in fields.items() if given}
-    patterns |= {"kind": _words("--kind", kind, ("benchmark", "correctness"))} if kind else {}
+    patterns |= {"kind": _words("--kind", kind, plugin_names("kind"))} if kind else {}
     for parameter, value in map(_parameter, param or ()):
         patterns.setdefault(axis_named(parameter), []).extend(_patterns([value]))
     is_across_runs = every or name or since or verdict or patterns

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
+from farm.config.plugins import plugin_names
 from farm.config.selector import Selector, When
 from farm.config.variables import VARIABLE_NAME
-from farm.model.prompts import Prompt
 from farm.model.secrets import REFERENCE
 from farm.model.task import FailureRule, Pairing, ScatterPolicy, ThermalPolicy
 from farm.model.values import AnyCase, Duration, Fraction, Frozen, Name, Names, OneOrMany, Word
@@ -21,7 +22,7 @@ def looks_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or re.search(r"://(?:[^\s/]*@|[^\s?]*\?\S*=)", value))
 
 
-def _shorthand(key: str) -> BeforeValidator:
+def shorthand(key: str) -> BeforeValidator:
     """Lets a bare value stand for a mapping with this one key."""
     expand: Callable[[Any], Any] = lambda value: {key: value} if isinstance(value, str | list) else value  # noqa: E731
     return BeforeValidator(expand)
@@ -51,7 +52,7 @@ class Source(Frozen):
     sha256: Sha256 | None = None
 
 
-Sources = Annotated[tuple[Annotated[Source, _shorthand("from")], ...], OneOrMany]
+Sources = Annotated[tuple[Annotated[Source, shorthand("from")], ...], OneOrMany]
 
 
 class EngineEntry(Frozen):
@@ -85,7 +86,7 @@ class ModelEntry(Frozen):
     quantization: Annotated[tuple[Word, ...], OneOrMany] = ()
     """What the file already is. With `glob`, the quantizations to keep."""
     tokenizer: Name | None = None
-    reference: Annotated[Reference, _shorthand("model")] | None = None
+    reference: Annotated[Reference, shorthand("model")] | None = None
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -105,17 +106,6 @@ class Section(Frozen):
     env: Env = {}
 
 
-Prompts = Annotated[tuple[Annotated[Prompt, _shorthand("text")], ...], OneOrMany]
-
-
-class Correctness(Section):
-    prompts: Prompts = ()
-    prompts_from: Name | None = None
-    max_tokens: Annotated[int, Field(ge=1)] = 48
-    tokenizer: Name | None = None
-    reference: Annotated[Reference, _shorthand("model")] | None = None
-
-
 class ExpectedFailure(Frozen):
     """`failure` is a finding's code or a verdict. Other keys narrow it down, as in `exclude`."""
 
@@ -131,19 +121,19 @@ class ExpectedFailure(Frozen):
 
 
 class Job(Frozen):
+    """`job_model` adds a section for each kind of task."""
+
     name: Name | None = None
     devices: Selector = Selector()
     once_per: Annotated[Literal["model", "device", "job"], AnyCase] = "model"
-    engine: Annotated[EngineEntry, _shorthand("kind")] | None = None
+    engine: Annotated[EngineEntry, shorthand("kind")] | None = None
     engines: dict[Name, EngineEntry] = {}
     baseline: Name | None = None
     paired: Pairing = Pairing()
     secrets: Names = ()
-    models: Annotated[dict[Name, Annotated[ModelEntry, _shorthand("from")]], Field(min_length=1)]
-    benchmark: Annotated[Section | None, _EMPTY_MEANS_DEFAULTS] = None
-    correctness: Annotated[Correctness | None, _EMPTY_MEANS_DEFAULTS] = None
+    models: Annotated[dict[Name, Annotated[ModelEntry, shorthand("from")]], Field(min_length=1)]
     exclude: Annotated[tuple[Annotated[dict[str, Names], Field(min_length=1)], ...], OneOrMany] = ()
-    expect: Annotated[tuple[Annotated[ExpectedFailure, _shorthand("failure")], ...], OneOrMany] = ()
+    expect: Annotated[tuple[Annotated[ExpectedFailure, shorthand("failure")], ...], OneOrMany] = ()
     failure_rules: Annotated[tuple[FailureRule, ...], OneOrMany] = ()
     thermal: ThermalPolicy = ThermalPolicy()
     scatter: ScatterPolicy = ScatterPolicy()
@@ -157,9 +147,14 @@ class Job(Frozen):
     def _is_whole(self) -> Self:
         if (self.engine is None) == (not self.engines):
             raise ValueError("give either 'engine' or 'engines'")
-        if self.benchmark is None and self.correctness is None:
-            raise ValueError("there is nothing to run. Add 'benchmark', 'correctness' or both")
+        if not self.sections:
+            kinds = ", ".join(f"'{kind}'" for kind in plugin_names("kind"))
+            raise ValueError(f"there is nothing to run. Add one or more of {kinds}")
         return self
+
+    @property
+    def sections(self) -> dict[str, Section]:
+        return {kind: value for kind, value in self if isinstance(value, Section)}
 
     @property
     def named_engines(self) -> Mapping[str, EngineEntry]:
@@ -167,3 +162,13 @@ class Job(Frozen):
 
     def engine_place(self, name: str) -> tuple[str, ...]:
         return ("engine",) if self.engine else ("engines", name)
+
+
+@cache
+def job_model(**sections: type[Section]) -> type[Job]:
+    fields: dict[str, Any] = {
+        kind: (Annotated[section | None, _EMPTY_MEANS_DEFAULTS], None)
+        for kind, section in sections.items()
+        if kind not in Job.model_fields
+    }
+    return create_model("Job", __base__=Job, **fields)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from farm.config.plugins import plugin_names
 from farm.config.yaml_tree import Place
 from farm.model.errors import UserError, did_you_mean
 from farm.model.secrets import URL_CREDENTIAL, is_secret, reference
@@ -116,8 +117,8 @@ def is_in_command(place: Place) -> bool:
     match place:
         case ("engine", key, *_) | ("engines", _, key, *_):
             return key in ("run", "generate", "args", "env")
-        case ("benchmark" | "correctness", key, *_):
-            return key in ("args", "env")
+        case (kind, "args" | "env", *_):
+            return kind in plugin_names("kind")
     return False
 
 

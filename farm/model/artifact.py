@@ -56,6 +56,12 @@ class Inputs(Frozen):
     """A build for the host's CPU, on which triage tries the same model."""
 
     @property
+    def by_role(self) -> dict[str, Artifact]:
+        """All that a device needs."""
+        given = {"build": self.build, "model": self.model, **self.extras}
+        return {role: each for role, each in given.items() if each}
+
+    @property
     def files(self) -> list[Artifact]:
         """All that comes from the host."""
         every = (self.build, self.model, self.trusted_build, *self.extras.values())

@@ -13,9 +13,8 @@ from farm.model.verdict import Better, Verdict
 DEFAULT_CONFIDENCE = 0.95
 DEFAULT_MARGIN = 0.05
 
-# In a row that compares verdicts alone, these stand in for the metric.
-CORRECTNESS = "correctness"
 NO_METRIC = "speed"
+"""Stands in for the metric in the row of measured tasks that have none to compare."""
 
 ChangeOutcome = Direction | Literal["no change", "not enough data"]
 
@@ -82,6 +81,8 @@ class Row:
     unit: str | None = None
     better: Better | None = None
     device_model: str | None = None
+    by_verdict: bool = False
+    """Its tasks are not measured, and `metric` holds their kind."""
 
     @property
     def newly(self) -> Verdict | None:
@@ -136,7 +137,7 @@ class Comparison:
     margin: float = DEFAULT_MARGIN
     not_compared: Mapping[str, str] = field(default_factory=dict)
     """Why, by metric. The warnings tell it too."""
-    has_benchmarks: bool = False
+    has_measured: bool = False
     """On either side, with a counterpart or without."""
 
     @property
@@ -153,8 +154,8 @@ class Comparison:
         """Why a gate cannot pass even without a regression: a missing check is never a pass."""
         if not any(row.candidate.has_result for row in self.rows):
             return "the candidate has no speed that can be trusted and passed no correctness task"
-        own = (row for row in self.rows if row.metric != CORRECTNESS and not row.is_memory)
-        if self.has_benchmarks and not any(row.candidate.has_result for row in own):
+        own = (row for row in self.rows if not row.by_verdict and not row.is_memory)
+        if self.has_measured and not any(row.candidate.has_result for row in own):
             return "none of the benchmark's own metrics was compared"
         if unchecked := [row.candidate for row in self.rows if row.is_unchecked]:
             first = unchecked[0]
@@ -180,7 +181,11 @@ class Comparison:
 
     @cached_property
     def _by_candidate(self) -> Mapping[tuple[str, str], Row]:
-        return {(task, row.metric): row for row in self.rows for task in row.candidate.tasks}
+        return {
+            (task, NO_METRIC if row.by_verdict else row.metric): row
+            for row in self.rows
+            for task in row.candidate.tasks
+        }
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -97,6 +97,10 @@ def _agreed(name: str, units: set[str | None], directions: set[Better | None]) -
     return metric_type(name, next(iter(units), None), next(iter(directions), None))
 
 
+def is_token_rate(name: str) -> bool:
+    return name.endswith("_tps")
+
+
 def metric_order(name: str) -> tuple[bool, bool, bool, bool, str]:
     """Prefill and decode first, and memory last."""
     return name != PREFILL, name != DECODE, name == DEVICE_MEMORY, name == PEAK_MEMORY, name

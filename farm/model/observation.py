@@ -1,5 +1,6 @@
 """What an engine's parser reads from its output: claims, not yet believed."""
 
+import math
 from dataclasses import dataclass, field
 
 from farm.model.prompts import Token
@@ -24,6 +25,10 @@ class Measurement:
     unit: str | None = None
     better: Better | None = None
     """Which way a metric that farm does not know improves."""
+
+    @property
+    def is_real(self) -> bool:
+        return math.isfinite(self.mean) and self.mean > 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -97,6 +97,8 @@ class Result:
     expects_fallback: bool = False
     """Its job's `expect` covers every finding that makes it degraded."""
     checks_version: int | None = None
+    measured: bool = True
+    """It is run for its metrics, as a benchmark is. Otherwise only its verdict is compared."""
 
     @property
     def simulated(self) -> bool:

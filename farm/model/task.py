@@ -1,6 +1,6 @@
 """One cell of a run's matrix: everything that a worker and the checks need to know of it."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, JsonValue
 
@@ -9,13 +9,20 @@ from farm.model.prompts import CorrectnessPlan
 from farm.model.secrets import Secret
 from farm.model.values import Duration, Fraction, Frozen, Param, Pattern, Word
 
-Kind = Literal["benchmark", "correctness"]
+Kind = str
+"""The name of a kind of task, such as `benchmark`."""
 
 BASELINE_BUILD, BASELINE_MODEL = "baseline-build", "baseline-model"
 """Roles among the inputs' `extras`."""
 
 FARMS_OWN_PARAMETERS = ("npus", "sustained")
 """farm acts on these itself, whatever the engine."""
+
+AFFECTS_OUTPUT = (
+    *("backend", "precision", "npus", "gpu_layers", "split_mode", "flash_attention"),
+    *("cache_type_k", "cache_type_v", "quant_kv", "ar_len"),
+)
+"""A check of the output speaks only for the tasks that have its values for these."""
 
 
 class ThermalPolicy(Frozen):
@@ -63,6 +70,10 @@ class Baseline(Frozen):
 
 class TaskSpec(Frozen):
     kind: Kind
+    measured: bool = Field(default_factory=lambda stored: stored["kind"] != "correctness")
+    """As its kind says. It is stored, so that results can be read where that plug-in is not installed."""
+    section: dict[str, JsonValue] = {}
+    """The keys of its kind's section that are no parameters."""
     engine: str
     """The engine's name in the job."""
     engine_kind: str
@@ -73,8 +84,7 @@ class TaskSpec(Frozen):
     params: dict[str, Param] = {}
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
-    secrets: tuple[Secret, ...] = Field(default=(), exclude_if=lambda secrets: not secrets)
-    """Stored only where there are any, so that a worker that knows no secrets can read the other tasks."""
+    secrets: tuple[Secret, ...] = ()
     correctness: CorrectnessPlan | None = None
     baseline: Baseline | None = None
     """Set where the baseline's build is the reference. Its files are among the inputs' `extras`."""

@@ -28,7 +28,7 @@ def shadowed(sources: Sequence[Source]) -> Iterator[tuple[int, int]]:
             yield index, at
 
 
-class Supplies:
+class InputResolver:
     def __init__(self, file: JobFile, resolver: Resolver, host: DeviceFacts) -> None:
         self._file = file
         self._base = file.document.folder
@@ -40,7 +40,7 @@ class Supplies:
         self._standard_host_build: Artifact | None = None
 
     def build(self, engine: JobEngine, source: Source, target: DeviceFacts) -> Artifact:
-        # One artifact for both kinds of task, so that a device gets one copy.
+        # One artifact for all kinds of task, so that a device gets one copy.
         lists = [engine.engine.programs(each) for each in engine.axes]
         programs = sorted({name for names in lists for name in names}) if all(lists) else []
         key = (engine.name, source, target.system, target.arch, target.glibc)
@@ -54,7 +54,7 @@ class Supplies:
     ) -> Artifact:
         model = self._model(source.origin, source.sha256 or entry.sha256, entry.prepare)
         if quantization:
-            return self._resolver.quantize(model, quantization, tool=self.host_build(engine))
+            return self._resolver.quantize(model, quantization, tool=self.host_build(engine.name))
         return self._resolver.as_gguf(model) if engine.engine.model_format == "gguf" else model
 
     def model_facts(self, model: Artifact) -> ModelFacts:
@@ -63,16 +63,16 @@ class Supplies:
     def glob(self, pattern: str) -> Sequence[str]:
         return self._resolver.glob(pattern, base=self._base)
 
-    def host_build(self, engine: JobEngine) -> Artifact:
+    def host_build(self, engine: str) -> Artifact:
         """llama.cpp for this computer. In a comparison it is the baseline's, so that all get one model."""
         if build := self.host_build_at_hand(engine):
             return build
         self._standard_host_build = host_build(self._resolver, HOST_LLAMA, self._host)
         return self._standard_host_build
 
-    def host_build_at_hand(self, engine: JobEngine) -> Artifact | None:
+    def host_build_at_hand(self, engine: str) -> Artifact | None:
         """The same, unless it would have to be fetched."""
-        return self._own_host_build(self._file.job.baseline or engine.name) or self._standard_host_build
+        return self._own_host_build(self._file.job.baseline or engine) or self._standard_host_build
 
     def _build(
         self, engine: JobEngine, source: Source, target: DeviceFacts, programs: Sequence[str]
@@ -102,7 +102,7 @@ class Supplies:
         return None
 
 
-class NamesOnly(Supplies):
+class DryRunResolver(InputResolver):
     """For a dry run: nothing is downloaded, copied or converted."""
 
     def __init__(self, file: JobFile, resolver: Resolver, host: DeviceFacts) -> None:

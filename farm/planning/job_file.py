@@ -1,33 +1,25 @@
 """A job file, checked against the engines that it names. Nothing here needs a device or a download."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
 
 from farm.config.document import Document
-from farm.config.job import EngineEntry, Job, Section
+from farm.config.job import EngineEntry, Job, Section, job_model
 from farm.config.matrix import CELL_FIELDS, Axes, check_size
+from farm.config.plugins import plugin_names
 from farm.config.yaml_tree import Place
-from farm.model.errors import did_you_mean
+from farm.model.errors import UserError, did_you_mean
 from farm.model.task import Kind
-from farm.model.values import Duration, OneOrMany, Param
+from farm.model.values import OneOrMany, Param
 from farm.sdk.engine import Engine, find_engine
-
-AFFECTS_OUTPUT = (
-    *("backend", "precision", "npus", "gpu_layers", "split_mode", "flash_attention"),
-    *("cache_type_k", "cache_type_v", "quant_kv", "ar_len"),
-)
-"""A speed is only vouched for by a correctness task that had the same values for these."""
+from farm.sdk.kind import find_kind
 
 _NPUS = Annotated[int, Field(ge=1, le=64)]
-_FARMS_OWN: dict[Kind, dict[str, Any]] = {
-    "benchmark": {"npus": _NPUS, "sustained": Annotated[Duration, Field(gt=0)]},
-    "correctness": {"npus": _NPUS},
-}
-_DEFAULT_LENGTHS = {"prompt_tokens": (128,), "decode_tokens": (32,)}
 
 
 @dataclass(frozen=True)
@@ -38,7 +30,7 @@ class JobEngine:
     settings: dict[str, JsonValue]
     axes: Mapping[Kind, Axes]
     """For each kind of task that the job has."""
-    own_params: Mapping[Kind, Mapping[str, Param]]
+    own_params: Mapping[Kind, dict[str, Param]]
     place: Place
 
 
@@ -47,36 +39,37 @@ class JobFile:
     document: Document
     job: Job
     engines: tuple[JobEngine, ...]
+    kinds: tuple[Kind, ...]
+    """Each after those that it waits for."""
 
     @property
     def name(self) -> str:
         return self.job.name or self.document.path.stem
-
-    def section(self, kind: Kind) -> Section:
-        return _sections(self.job)[kind]
 
     def check_size(self, device_classes: int) -> None:
         _check_size(self.document, self.job, device_classes)
 
 
 def read_job(document: Document) -> JobFile:
-    job = document.parse(Job, document.data)
+    given = document.data if isinstance(document.data, dict) else ()
+    # Only the kinds that it uses are loaded, so that a broken plug-in stops no other job.
+    sections = {kind: find_kind(kind).section if kind in given else Section for kind in plugin_names("kind")}
+    job = document.parse(job_model(**sections), document.data)
     _check_size(document, job, 1)
     _check_baseline(document, job)
-    engines = tuple(_read_engine(document, job, name) for name in job.named_engines)
+    awaited = {
+        kind: [each for each in find_kind(kind).waits_for if each in job.sections] for kind in job.sections
+    }
+    kinds = tuple(TopologicalSorter(awaited).static_order())
+    engines = tuple(_read_engine(document, job, name, kinds) for name in job.named_engines)
     _check_patterns(document, job, engines)
-    return JobFile(document, job, engines)
-
-
-def _sections(job: Job) -> dict[Kind, Section]:
-    sections: dict[Kind, Section | None] = {"benchmark": job.benchmark, "correctness": job.correctness}
-    return {kind: section for kind, section in sections.items() if section is not None}
+    return JobFile(document, job, engines, kinds)
 
 
 def _check_size(document: Document, job: Job, device_classes: int) -> None:
     sizes = {
         kind: math.prod(len(axis) for axis in (section.model_extra or {}).values() if isinstance(axis, list))
-        for kind, section in _sections(job).items()
+        for kind, section in job.sections.items()
     }
     files = sum(len(entry.quantize) or 1 for entry in job.models.values())
     with document.blame((max(sizes, key=sizes.__getitem__),)):
@@ -93,7 +86,7 @@ def _check_baseline(document: Document, job: Job) -> None:
         raise document.error(("baseline",), f"'{job.baseline}' is none of the 'engines'.{hint}")
 
 
-def _read_engine(document: Document, job: Job, name: str) -> JobEngine:
+def _read_engine(document: Document, job: Job, name: str, kinds: Sequence[Kind]) -> JobEngine:
     entry, place = job.named_engines[name], job.engine_place(name)
     with document.blame((*place, "kind")):
         engine, extra = find_engine(entry.kind), entry.model_extra or {}
@@ -108,15 +101,25 @@ def _read_engine(document: Document, job: Job, name: str) -> JobEngine:
     settings = document.parse(engine.settings, extra, place).model_dump(mode="json", exclude_unset=True)
     if not entry.sources and engine.needs_build:
         raise document.error(place, f"'from' is missing under {place[-1]}. Name the build to run.")
+    types: dict[Kind, dict[str, Any]] = {}
+    with document.blame(place):
+        for kind in reversed(kinds):
+            if kind not in engine.kinds:
+                raise UserError(
+                    f"{entry.kind} cannot run '{kind}' tasks. It runs: {', '.join(engine.kinds)}."
+                )
+            types[kind] = {**engine.parameters(kind, settings), "npus": _NPUS, **find_kind(kind).parameters}
+    unknown = entry.params.keys() - {key for known in types.values() for key in known}
     axes: dict[Kind, Axes] = {}
     own_params: dict[Kind, dict[str, Param]] = {}
-    for kind, section in _sections(job).items():
-        with document.blame(place):
-            types = {**engine.parameters(kind, settings), **_FARMS_OWN[kind]}
-        reader = _Parameters(document, entry.kind, types, tuple(type(section).model_fields))
-        axes[kind] = _with_implied(kind, reader.axes(section.model_extra or {}, (kind,)), types, axes)
-        # What only a benchmark can express was checked there.
-        wanted = {key: value for key, value in entry.params.items() if key in types or not own_params}
+    for kind, known in types.items():
+        section = job.sections[kind]
+        reader = _Parameters(document, entry.kind, known, tuple(type(section).model_fields))
+        given = reader.axes(section.model_extra or {}, (kind,))
+        waiting = [axes[other] for other in axes if kind in find_kind(other).waits_for]
+        defaults = find_kind(kind).default_axes(given, waiting)
+        axes[kind] = {**{key: axis for key, axis in defaults.items() if key in known}, **given}
+        wanted = {key: value for key, value in entry.params.items() if key in known or key in unknown}
         own_params[kind] = {key: axis[0] for key, axis in reader.axes(wanted, (*place, "params")).items()}
     return JobEngine(name, entry, engine, settings, axes, own_params, place)
 
@@ -139,16 +142,6 @@ class _Parameters:
             )
         kind: Any = Annotated[tuple[self.types[name], ...], OneOrMany, Field(min_length=1)]  # type: ignore[name-defined]
         return tuple(dict.fromkeys(self.document.parse(kind, value, place)))
-
-
-def _with_implied(kind: Kind, given: Axes, types: Mapping[str, Any], earlier: Mapping[Kind, Axes]) -> Axes:
-    if kind == "benchmark":
-        lengths = {} if given.keys() & _DEFAULT_LENGTHS else _DEFAULT_LENGTHS
-        return {**{name: axis for name, axis in lengths.items() if name in types}, **given}
-    benchmark = earlier.get("benchmark", {})
-    inherited = {name: benchmark[name] for name in AFFECTS_OUTPUT if name in benchmark}
-    inherited |= {"threads": benchmark["threads"][:1]} if "threads" in benchmark else {}
-    return {**{name: axis for name, axis in inherited.items() if name in types}, **given}
 
 
 def _check_patterns(document: Document, job: Job, engines: tuple[JobEngine, ...]) -> None:

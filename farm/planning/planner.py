@@ -1,33 +1,30 @@
-"""Expands a job's matrix over its devices."""
+"""Expands a job's matrix over its devices: models into variants, variants into drafts, drafts into tasks."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import partial
+from functools import cache
+from itertools import chain
 
-from farm.analysis.paired import round_order
-from farm.artifacts.host_build import HOST_LLAMA
 from farm.artifacts.resolver import Resolver
 from farm.checks.failure_rules import rules_for
 from farm.config.job import Source
 from farm.config.matrix import picks, points
+from farm.config.selector import KnownDevice
 from farm.config.yaml_tree import Place
-from farm.kinds.correctness.planning import Checked, CorrectnessPlanner
-from farm.kinds.correctness.planning.baseline import BaselineReference
-from farm.model.artifact import Artifact, Inputs
-from farm.model.errors import UserError
 from farm.model.plan import Plan
-from farm.model.task import Kind
+from farm.model.task import AFFECTS_OUTPUT, Kind, TaskSpec
 from farm.model.values import Param
 from farm.model.verdict import Verdict
 from farm.planning.devices import DeviceClass, DeviceLookup, choose_devices
-from farm.planning.draft import Cell, Draft
-from farm.planning.inputs import NamesOnly, Supplies, shadowed
-from farm.planning.job_file import AFFECTS_OUTPUT, JobFile
+from farm.planning.inputs import DryRunResolver, InputResolver, shadowed
+from farm.planning.job_file import JobFile
+from farm.planning.plan_builder import PlanBuilder, pattern_fields
 from farm.planning.secrets import plan_secrets
-from farm.planning.variants import Kit, Offer, Offers
-from farm.scheduler.pairing import order_seed
+from farm.planning.variants import ModelVariant, VariantFinder
+from farm.sdk.kind import Planning, TaskDraft, find_kind
+from farm.strategies import paired
 
 
 @dataclass(frozen=True)
@@ -55,12 +52,12 @@ def plan_job(
     for entry_name in job.models:
         for devices in classes:
             planner.add_model(entry_name, devices)
-    draft = planner.finish()
+    built = planner.finish()
     return Plan(
         name=file.name,
         job=str(file.document.path.absolute()),
-        pools=draft.pools,
-        tasks=draft.tasks,
+        pools=built.pools,
+        tasks=built.tasks,
         priority=job.priority,
         deadline=job.deadline,
         wait_for_device=job.wait_for_device,
@@ -78,46 +75,115 @@ class _Planner:
         warn: Callable[[str], None],
         request: Request,
     ) -> None:
-        dry_run, self._fetches_all = request.dry_run, request.fetches_all
-        self._cache = None if dry_run else resolver.cache
+        dry_run, fetches_all = request.dry_run, request.fetches_all
         self._file = file
-        self._warn = warn
-        self._supplies = (NamesOnly if dry_run else Supplies)(file, resolver, lookup.host())
-        self._offers = Offers(file, self._supplies, lookup)
-        runs = not (dry_run or request.fetches_all)
-        secrets = plan_secrets(file, request.workers_variables, warn, runs=runs)
-        self._draft = Draft(file, secrets, dry_run=dry_run)
-        section, real = file.job.correctness, None if dry_run else resolver
-        self._correctness: CorrectnessPlanner | None = None
-        if section:
-            paired = file.job.baseline is not None
-            self._correctness = CorrectnessPlanner(file.document, section, real, warn, has_baseline=paired)
+        self._warn = warn = cache(warn)
+        self._inputs = (DryRunResolver if dry_run else InputResolver)(file, resolver, lookup.host())
+        self._variants = VariantFinder(file, self._inputs, lookup)
+        secrets = plan_secrets(file, request.workers_variables, warn, runs=not (dry_run or fetches_all))
+        self._builder = PlanBuilder(file, secrets, dry_run=dry_run)
+        real = None if dry_run else resolver
+        self._complete = {
+            kind: find_kind(kind).planner(
+                Planning(file.document, file.job, section, real, self._inputs, warn, fetches_all)
+            )
+            for kind, section in file.job.sections.items()
+        }
         self._excludes_used: set[int] = set()
         self._models_used: set[str] = set()
-        self._checked: dict[object, Checked] = {}
 
     def add_model(self, entry_name: str, devices: DeviceClass) -> None:
-        by_engine = [self._offers.of(engine, entry_name, devices) for engine in self._file.engines]
-        for rivals in _rivals(by_engine):
+        by_engine = [self._variants.of(engine, entry_name, devices) for engine in self._file.engines]
+        for variants in _comparable(by_engine):
             self._models_used.add(entry_name)
-            checks = {offer.engine.name: self._add_checks(offer, rivals, devices) for offer in rivals}
-            by_point: dict[object, list[Cell]] = defaultdict(list)
-            for offer in rivals:
-                for point, cell in self._cells("benchmark", offer):
-                    by_point[frozenset(point.items())].append(cell)
-            for cells in by_point.values():
-                self._add_benchmarks(cells, devices, checks)
+            added: dict[tuple[Kind, str], dict[int, TaskSpec]] = defaultdict(dict)
+            for kind in self._file.kinds:
+                for drafts in self._drafts(kind, variants, devices):
+                    self._add(drafts, devices, added)
 
-    def finish(self) -> Draft:
-        if not self._draft.tasks:
-            reasons = "".join(f"\n  {reason}" for reason in self._offers.passed_over)
+    def finish(self) -> PlanBuilder:
+        if not self._builder.tasks:
+            reasons = "".join(f"\n  {reason}" for reason in self._variants.passed_over)
             fix = reasons or " Check the job's `when`, `glob`, `quantization` and `exclude`."
             raise self._file.document.error(("models",), f"no task is left to run.{fix}")
-        for reason in (*self._offers.passed_over, *self._likely_slips()):
+        for reason in (*self._variants.passed_over, *self._likely_slips()):
             self._warn(reason)
-        for path in self._supplies.missing if isinstance(self._supplies, NamesOnly) else ():
+        for path in self._inputs.missing if isinstance(self._inputs, DryRunResolver) else ():
             self._warn(f"{path} does not exist. Paths are relative to the job file.")
-        return self._draft
+        return self._builder
+
+    def _drafts(
+        self, kind: Kind, variants: Sequence[ModelVariant], devices: DeviceClass
+    ) -> list[list[TaskDraft]]:
+        """Those that are measured come a point at a time, on every engine, and the others one by one."""
+        baseline = next((each for each in variants if each.engine.name == self._file.job.baseline), None)
+        together: dict[object, list[TaskDraft]] = defaultdict(list)
+        for variant in variants:
+            for point in points(variant.engine.axes[kind]):
+                draft = self._draft(kind, variant, point)
+                if not (able := [each.name for each in devices.devices if self._suits(draft, each)]):
+                    continue
+                other = self._draft(kind, baseline, point) if baseline and baseline is not variant else None
+                with self._file.document.blame((kind,)):
+                    draft = self._complete[kind](replace(_only_on(draft, able), baseline=other))
+                together[frozenset(point.items()) if draft.spec.measured else len(together)].append(draft)
+        return list(together.values())
+
+    def _draft(self, kind: Kind, variant: ModelVariant, point: Mapping[str, Param]) -> TaskDraft:
+        job, engine, section = self._file.job, variant.engine, self._file.job.sections[kind]
+        spec = TaskSpec(
+            kind=kind,
+            measured=find_kind(kind).measured,
+            engine=engine.name,
+            engine_kind=engine.entry.kind,
+            settings=engine.settings,
+            model=variant.model,
+            quantization=variant.quantization,
+            params={name: point[name] for name in engine.axes[kind] if name in point}
+            | engine.own_params[kind],
+            args=engine.entry.args + section.args,
+            env=engine.entry.env | section.env,
+            thermal=job.thermal,
+            scatter=job.scatter,
+            timeout=job.timeout,
+            failure_rules=job.failure_rules,
+        )
+        return TaskDraft(spec, variant.inputs, variant.entry_name)
+
+    def _suits(self, draft: TaskDraft, device: KnownDevice) -> bool:
+        assert device.facts is not None
+        if device.name not in draft.inputs:
+            return False
+        exclude = enumerate(self._file.job.exclude)
+        if excluding := {at for at, each in exclude if picks(each, pattern_fields(draft.spec, device))}:
+            self._excludes_used |= excluding
+            return False
+        needed, present = draft.spec.count("npus") or 1, len(device.facts.slots)
+        if needed > present:
+            where = self._file.document.where((draft.spec.kind, "npus"))
+            self._variants.passed_over[f"{where}: {device.name} has fewer than {needed} NPUs"] = None
+        return needed <= present
+
+    def _add(
+        self,
+        drafts: Sequence[TaskDraft],
+        devices: DeviceClass,
+        added: dict[tuple[Kind, str], dict[int, TaskSpec]],
+    ) -> None:
+        """`added` has this model's tasks so far, by kind and engine."""
+        first_round = _first_round(drafts, self._file.job.baseline)
+        group = len(self._builder.tasks) if first_round else None
+        before: list[int] = []
+        for draft in first_round or drafts:
+            spec = draft.spec
+            checks = [
+                at
+                for kind in find_kind(spec.kind).waits_for
+                for at in _checks_of(spec, added[kind, spec.engine])
+            ]
+            index = self._builder.add(draft, devices, [*checks, *before], group)
+            added[spec.kind, spec.engine][index] = spec
+            before = [index] if first_round else []
 
     def _likely_slips(self) -> Iterator[str]:
         """No errors, since another inventory or other variables may give them a use."""
@@ -143,129 +209,36 @@ class _Planner:
         yield from ((engine.place, engine.entry.sources) for engine in self._file.engines)
         yield from ((("models", name), entry.sources) for name, entry in self._file.job.models.items())
 
-    def _cells(self, kind: Kind, offer: Offer) -> Iterator[tuple[Mapping[str, Param], Cell]]:
-        for point in points(offer.engine.axes[kind]) if kind in offer.engine.axes else ():
-            cell = Cell(kind, offer, {**point, **offer.engine.own_params[kind]}, offer.kits)
-            if kits := [kit for kit in offer.kits if self._suits(cell, kit)]:
-                yield point, replace(cell, kits=kits)
 
-    def _suits(self, cell: Cell, kit: Kit) -> bool:
-        assert kit.device.facts is not None
-        excluding = {i for i, each in enumerate(self._file.job.exclude) if picks(each, cell.fields(kit))}
-        self._excludes_used |= excluding
-        if excluding:
-            return False
-        needed, present = int(cell.params.get("npus", 1)), len(kit.device.facts.slots)
-        if needed > present:
-            where = self._file.document.where((cell.kind, "npus"))
-            self._offers.passed_over[f"{where}: {kit.device.name} has fewer than {needed} NPUs"] = None
-        return needed <= present
-
-    def _add_checks(self, offer: Offer, rivals: Sequence[Offer], devices: DeviceClass) -> dict[int, Cell]:
-        if self._correctness is None:
-            return {}
-        reference = self._correctness.baseline_reference(self._file.job.models[offer.entry_name])
-        baseline = next((each for each in rivals if each.engine.name == self._file.job.baseline), None)
-        against = None
-        if reference and baseline and baseline is not offer:
-            against = BaselineReference(self._file, offer, baseline, self._cache)
-        added = {}
-        for point, cell in self._cells("correctness", offer):
-            plan = self._check(offer, cell.kits[0]).plan
-            more: dict[str, object] = {"trusted_source": HOST_LLAMA} if _reads_gguf(offer) else {}
-            covered = [kit for kit in cell.kits if against and against.covers(kit)]
-            if reference and against and covered:
-                cell = replace(cell, kits=covered)
-                plan = plan.model_copy(update={"limits": against.limits(covered[0], reference)})
-                more["baseline"] = against.task(point)
-            elif reference and baseline is offer:
-                plan = plan.model_copy(update={"is_reference": True})
-            inputs_of = partial(self._checked_inputs, offer, against if covered else None)
-            added[self._draft.add(cell, devices, inputs_of, more={**more, "correctness": plan})] = cell
-        return added
-
-    def _checked_inputs(self, offer: Offer, against: BaselineReference | None, kit: Kit) -> Inputs:
-        extras = self._check(offer, kit).extras | (against.files(kit) if against else {})
-        return _inputs(kit).model_copy(
-            update={"extras": extras, "trusted_build": self._trusted_build(offer, kit)}
-        )
-
-    def _trusted_build(self, offer: Offer, kit: Kit) -> Artifact | None:
-        """Most runs need no triage, so one that is not at hand is left for the worker to fetch."""
-        if self._cache is None or not _reads_gguf(offer) or kit.model.device_path:
-            return None
-        if not self._fetches_all:
-            return self._supplies.host_build_at_hand(offer.engine)
-        try:
-            return self._supplies.host_build(offer.engine)
-        except UserError as error:
-            self._offers.passed_over[f"triage can use only the device's own CPU: {error}"] = None
-            return None
-
-    def _check(self, offer: Offer, kit: Kit) -> Checked:
-        assert self._correctness is not None
-        key = (offer.engine.name, offer.entry_name, offer.quantization, kit.model)
-        if key not in self._checked:
-            self._checked[key] = self._correctness.plan(
-                engine=offer.engine.engine,
-                entry=self._file.job.models[offer.entry_name],
-                model=kit.model,
-                facts=kit.facts,
-                host_build=lambda: self._supplies.host_build(offer.engine),
-            )
-        return self._checked[key]
-
-    def _add_benchmarks(
-        self, cells: Sequence[Cell], devices: DeviceClass, checks: Mapping[str, Mapping[int, Cell]]
-    ) -> None:
-        """One point of the matrix, on every engine."""
-        paired = _first_round(cells, self._file.job.baseline)
-        group = len(self._draft.tasks) if paired else None
-        before: list[int] = []
-        for cell in paired or cells:
-            waits_for = [*_vouchers(cell, checks[cell.offer.engine.name]), *before]
-            index = self._draft.add(cell, devices, _inputs, waits_for=waits_for, group=group)
-            before = [index] if paired else []
+def _only_on(draft: TaskDraft, devices: Collection[str]) -> TaskDraft:
+    return replace(draft, inputs={name: each for name, each in draft.inputs.items() if name in devices})
 
 
-def _reads_gguf(offer: Offer) -> bool:
-    return offer.engine.engine.model_format == "gguf"
-
-
-def _inputs(kit: Kit) -> Inputs:
-    return Inputs(build=kit.build, model=kit.model, model_facts=kit.facts)
-
-
-def _rivals(by_engine: Sequence[Sequence[Offer]]) -> list[list[Offer]]:
-    """The engines' offers of the same thing. Where each has only one, their formats may differ."""
-    alone = all(len(offers) <= 1 for offers in by_engine)
-    matched: dict[object, list[Offer]] = defaultdict(list)
-    for offers in by_engine:
-        for offer in offers:
-            matched[None if alone else (offer.model, offer.quantization)].append(offer)
+def _comparable(by_engine: Sequence[Sequence[ModelVariant]]) -> list[list[ModelVariant]]:
+    """The engines' variants of the same model. Where each has only one, their formats may differ."""
+    alone = all(len(variants) <= 1 for variants in by_engine)
+    matched: dict[object, list[ModelVariant]] = defaultdict(list)
+    for variant in chain.from_iterable(by_engine):
+        matched[None if alone else (variant.model, variant.quantization)].append(variant)
     return list(matched.values())
 
 
-def _first_round(cells: Sequence[Cell], baseline: str | None) -> list[Cell]:
-    """The cells in their order, on the devices that can run them all. Empty where nothing can be paired."""
-    by_engine = {cell.offer.engine.name: cell for cell in cells}
-    common = set.intersection(*({kit.device.name for kit in cell.kits} for cell in cells))
-    if baseline not in by_engine or len(cells) < 2 or not common:
+def _first_round(drafts: Sequence[TaskDraft], baseline: str | None) -> list[TaskDraft]:
+    """The drafts in their order, on the devices that can run them all. Empty where nothing can be paired."""
+    by_engine = {draft.spec.engine: draft for draft in drafts}
+    common = set.intersection(*(set(draft.inputs) for draft in drafts))
+    if baseline not in by_engine or len(drafts) < 2 or not common:
         return []
-    first = by_engine[baseline]
-    ordered = (
-        by_engine[name]
-        for name in round_order(list(by_engine), 1, order_seed(first.offer.model, first.params))
-    )
-    return [replace(cell, kits=[kit for kit in cell.kits if kit.device.name in common]) for cell in ordered]
+    specs = paired.in_round([draft.spec for draft in drafts], by_engine[baseline].spec, 1)
+    return [replace(_only_on(by_engine[spec.engine], common), spec=spec) for spec in specs]
 
 
-def _vouchers(benchmark: Cell, checks: Mapping[int, Cell]) -> list[int]:
-    """The correctness tasks that ran as this benchmark will; failing those, the ones on the CPU."""
+def _checks_of(task: TaskSpec, checks: Mapping[int, TaskSpec]) -> list[int]:
+    """The checks that ran as this task will; failing those, the ones on the CPU."""
 
-    def ran_alike(check: Cell) -> bool:
-        shared = check.params.keys() & benchmark.params.keys() & set(AFFECTS_OUTPUT)
-        return all(check.params[name] == benchmark.params[name] for name in shared)
+    def ran_alike(check: TaskSpec) -> bool:
+        shared = check.params.keys() & task.params.keys() & set(AFFECTS_OUTPUT)
+        return all(check.params[name] == task.params[name] for name in shared)
 
     alike = [index for index, check in checks.items() if ran_alike(check)]
-    return alike or [index for index, check in checks.items() if check.params.get("backend", "cpu") == "cpu"]
+    return alike or [index for index, check in checks.items() if check.backend in (None, "cpu")]

@@ -1,18 +1,19 @@
 """JSON Schemas of the job and inventory files, as they may be written and not as they are parsed."""
 
 import contextlib
-from typing import Any, get_args
+from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from farm.config.inventory import Inventory
-from farm.config.job import Job
+from farm.config.job import job_model
 from farm.config.plugins import plugin_names
 from farm.model.errors import UserError
-from farm.model.task import FARMS_OWN_PARAMETERS, Kind
+from farm.model.task import Kind
 from farm.model.values import Frozen
 from farm.sdk.engine import find_engine
+from farm.sdk.kind import find_kind
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _SCALAR = {"type": ["string", "number", "boolean"]}
@@ -55,20 +56,23 @@ def inventory_schema() -> dict[str, Any]:
 
 def job_schema() -> dict[str, Any]:
     """With the installed engines' kinds and parameters, for completion."""
-    schema = _schema(Job)
+    sections = {kind: find_kind(kind).section for kind in plugin_names("kind")}
+    schema = _schema(job_model(**sections))
     parts = schema["$defs"]
     schema["properties"]["devices"] = {"anyOf": [{"$ref": "#/$defs/Selector"}, _SCALAR, {"type": "array"}]}
     parts["EngineEntry"]["properties"]["kind"]["examples"] = list(plugin_names("engine"))
-    for kind, part in zip(get_args(Kind), ("Section", "Correctness"), strict=True):
+    for kind, section in sections.items():
         for name in _parameters(kind):
-            parts[part]["properties"][name] = {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}
+            parts[section.__name__]["properties"][name] = {
+                "anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]
+            }
     return schema
 
 
 def _parameters(kind: Kind) -> list[str]:
-    names = {*FARMS_OWN_PARAMETERS}
+    names = {"npus", *find_kind(kind).parameters}
     for engine in map(find_engine, plugin_names("engine")):
         # Some engines have parameters only once a job has given their settings.
         with contextlib.suppress(UserError, ValueError):
-            names.update(engine.parameters(kind, {}))
+            names.update(engine.parameters(kind, {}) if kind in engine.kinds else ())
     return sorted(names)

@@ -11,11 +11,11 @@ from farm.artifacts import selection
 from farm.artifacts.facts import read_non_model_kind
 from farm.config.job import Source
 from farm.config.selector import KnownDevice
-from farm.model.artifact import Artifact, ModelFacts
+from farm.model.artifact import Inputs
 from farm.model.errors import DeviceError, FarmError
 from farm.model.names import non_model_kind, quantization_of, split_model_name
 from farm.planning.devices import DeviceClass, DeviceLookup
-from farm.planning.inputs import Supplies, first_match
+from farm.planning.inputs import InputResolver, first_match
 from farm.planning.job_file import JobEngine, JobFile
 
 _DEEPEST_MODEL = 3
@@ -23,24 +23,15 @@ _DEEPEST_MODEL = 3
 
 
 @dataclass(frozen=True)
-class Kit:
-    """The files of one device."""
-
-    device: KnownDevice
-    build: Artifact | None
-    model: Artifact
-    facts: ModelFacts
-
-
-@dataclass(frozen=True)
-class Offer:
+class ModelVariant:
     """One model in one quantization on one engine, with the devices that can have it."""
 
     engine: JobEngine
     entry_name: str
     model: str
     quantization: str | None
-    kits: list[Kit] = field(default_factory=list)
+    inputs: dict[str, Inputs] = field(default_factory=dict)
+    """By the device's name."""
 
 
 @dataclass(frozen=True)
@@ -50,29 +41,27 @@ class _File:
     quantization: str | None
 
 
-class Offers:
-    def __init__(self, file: JobFile, supplies: Supplies, lookup: DeviceLookup) -> None:
+class VariantFinder:
+    def __init__(self, file: JobFile, resolver: InputResolver, lookup: DeviceLookup) -> None:
         self._file = file
-        self._supplies = supplies
+        self._resolver = resolver
         self._lookup = lookup
-        self._host_glob = cache(supplies.glob)
+        self._host_glob = cache(resolver.glob)
         self._kind_of = cache(_non_model_kind)
         self.passed_over: dict[str, None] = {}
         """Why some devices get no task, and why some files are no model."""
 
-    def of(self, engine: JobEngine, entry_name: str, devices: DeviceClass) -> list[Offer]:
-        offers: dict[tuple[str, str | None], Offer] = {}
+    def of(self, engine: JobEngine, entry_name: str, devices: DeviceClass) -> list[ModelVariant]:
+        found: dict[tuple[str, str | None], ModelVariant] = {}
         for device in devices.devices:
-            for model, quantization, kit in self._kits(engine, entry_name, device):
-                offer = offers.setdefault(
-                    (model, quantization), Offer(engine, entry_name, model, quantization)
-                )
-                offer.kits.append(kit)
-        return list(offers.values())
+            for model, quantization, inputs in self._on_device(engine, entry_name, device):
+                new = ModelVariant(engine, entry_name, model, quantization)
+                found.setdefault((model, quantization), new).inputs[device.name] = inputs
+        return list(found.values())
 
-    def _kits(
+    def _on_device(
         self, engine: JobEngine, name: str, device: KnownDevice
-    ) -> Iterator[tuple[str, str | None, Kit]]:
+    ) -> Iterator[tuple[str, str | None, Inputs]]:
         assert device.facts is not None
         entry, document = self._file.job.models[name], self._file.document
         build_source = first_match(engine.entry.sources, device, engine)
@@ -82,18 +71,18 @@ class Offers:
             return
         with document.blame(("models", name, "glob" if entry.glob else "from")):
             for file in self._files(engine, name, device):
-                build = self._supplies.build(engine, build_source, device.facts) if build_source else None
+                build = self._resolver.build(engine, build_source, device.facts) if build_source else None
                 for wanted in dict.fromkeys(entry.quantize if self._takes_gguf(engine) else ()) or (None,):
                     try:
-                        model = self._supplies.model(engine, entry, file.source, wanted)
+                        model = self._resolver.model(engine, entry, file.source, wanted)
                     except selection.NotAModelError as error:
                         if entry.glob is None:
                             raise
                         self._pass_over(name, error.reason)
                         break
-                    facts = self._supplies.model_facts(model)
+                    facts = self._resolver.model_facts(model)
                     known = wanted or file.quantization or facts.quantization or quantization_of(model.name)
-                    yield file.model, known, Kit(device, build, model, facts)
+                    yield file.model, known, Inputs(build=build, model=model, model_facts=facts)
 
     def _takes_gguf(self, engine: JobEngine) -> bool:
         """In a job of several kinds of engine, `quantize` is meant for those that read GGUF."""
@@ -165,7 +154,7 @@ class Offers:
 
 
 def _non_model_kind(origin: str) -> str | None:
-    is_local = not origin.startswith(("hf:", "device:"))
+    is_local = not origin.startswith(("hf:", "ms:", "s3:", "device:"))
     return read_non_model_kind(Path(origin)) if is_local else non_model_kind(origin)
 
 

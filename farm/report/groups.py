@@ -115,7 +115,7 @@ def groups_figures(groups: Sequence[Group], axes: Sequence[str]) -> Table:
 
 def _apart(result: Result) -> tuple[str, ...]:
     marks = {
-        "correctness": result.kind == "correctness",
+        result.kind: bool(wording.kind_label(result)),
         "degraded": result.is_degraded,
         "simulated": result.simulated,
     }

@@ -66,7 +66,7 @@ def verdict_cell(result: Result) -> Toned:
 
 
 def _shared_params(results: Sequence[Result]) -> set[str]:
-    benchmarks = [result.params for result in results if result.kind == "benchmark"]
+    benchmarks = [result.params for result in results if result.measured]
     if len(benchmarks) < 2:
         return set()
     every = [result.params for result in results]
@@ -80,13 +80,13 @@ def _shared_params(results: Sequence[Result]) -> set[str]:
 
 def _what(result: Result, shared: set[str]) -> str:
     own = wording.parameters({name: value for name, value in result.params.items() if name not in shared})
-    return f"correctness {own}".strip() if result.kind == "correctness" else own
+    return f"{wording.kind_label(result)} {own}".strip()
 
 
 def common_ground(results: Sequence[Result]) -> Iterator[str]:
     """The lines that complete `results_table`."""
     shared = _shared_params(results)
-    first = next((result for result in results if result.kind == "benchmark"), None)
+    first = next((result for result in results if result.measured), None)
     engines = {result.engine for result in results}
     params = (
         wording.parameters({name: value for name, value in first.params.items() if name in shared})

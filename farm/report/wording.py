@@ -50,10 +50,14 @@ def parameters(params: Mapping[str, Param]) -> str:
     return " ".join(f"{_SHORT_PARAMS.get(name, name)}={param_value(value)}" for name, value in params.items())
 
 
+def kind_label(task: Result | TaskSpec) -> str:
+    """The usual kind goes without saying."""
+    return "" if task.kind == "benchmark" else task.kind
+
+
 def subject(task: Result | TaskSpec) -> str:
     """`smollm2 q4_0 prompt=128 decode=32`"""
-    kind = "correctness" if task.kind == "correctness" else None
-    return " ".join(filter(None, (task.model, task.quantization, kind, parameters(task.params))))
+    return " ".join(filter(None, (task.model, task.quantization, kind_label(task), parameters(task.params))))
 
 
 def place(device: str | None, slots: Sequence[str]) -> str:

@@ -6,13 +6,14 @@ import structlog
 
 from farm.checks import rulings
 from farm.model.ids import show_id
+from farm.model.task import Pairing
 from farm.model.verdict import Judgement, Verdict
-from farm.scheduler.pairing import add_round_if_needed
 from farm.scheduler.retry import Retry, next_try
-from farm.store import attempts, devices, leases, runs, tasks
+from farm.store import attempts, devices, leases, results, runs, tasks
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction
 from farm.store.tasks import TaskRecord
+from farm.strategies import EndedTask, Group, Strategy, paired
 
 LOSSES_TO_QUARANTINE = 3
 REBOOTS_TO_FAIL = 2
@@ -107,25 +108,35 @@ def end_task(tx: Transaction, task: TaskRecord, judgement: Judgement, *, ruled: 
             awaited = tasks.awaited_by(tx, waiting.id)
             if any(each.state != "done" for each in awaited):
                 continue
-            if wrong := next(filter(_proves_model_wrong, awaited), None):
+            checks = (each for each in awaited if each.spec.kind != waiting.spec.kind)
+            if wrong := next(
+                (c for c in checks if c.judgement and c.judgement.verdict == Verdict.WRONG), None
+            ):
                 ending.append((waiting, rulings.model_is_wrong(wrong.id), True))
             else:
                 tasks.enqueue(tx, waiting.id)
         if ended.group_id is not None:
             with tx.on_error(partial(_blame_strategy, tx, ended.id)):
-                add_round_if_needed(tx, ended.group_id)
+                _continue_group(tx, ended.group_id, paired.next_round)
+
+
+def _continue_group(tx: Transaction, group_id: int, strategy: Strategy) -> None:
+    members = tasks.in_group(tx, group_id)
+    if any(task.state != "done" for task in members):
+        return
+    run = runs.get(tx, members[0].run_id)
+    if run.cancelled or (run.deadline_at is not None and run.deadline_at < tx.now):
+        return
+    so_far = zip(members, results.of_tasks(tx, [task.id for task in members]), strict=True)
+    ended = [EndedTask(task.spec, result, task.ruled) for task, result in so_far]
+    pairing = Pairing.model_construct(rounds=run.max_rounds or 0, precision=run.precision or 0)
+    if more := strategy(Group(ended, run.baseline or "", pairing, tasks.count_groups(tx, run.id))):
+        pools = {task.spec.engine: task.pool_id for task in members}
+        tasks.append_to_group(tx, members[-1], [(pools[spec.engine], spec) for spec in more])
 
 
 def _blame_strategy(tx: Transaction, task_id: int, error: Exception) -> None:
     tasks.end(tx, task_id, rulings.broke("Planning the next round", error), ruled=True)
-
-
-def _proves_model_wrong(task: TaskRecord) -> bool:
-    return (
-        task.spec.kind == "correctness"
-        and task.judgement is not None
-        and task.judgement.verdict == Verdict.WRONG
-    )
 
 
 def note_reboot(tx: Transaction, attempt_id: int) -> None:

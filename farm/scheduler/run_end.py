@@ -6,11 +6,11 @@ from functools import partial
 import structlog
 
 from farm.checks import rulings
-from farm.checks.judge import amended
-from farm.kinds.benchmark.sweep import Point, check_run
+from farm.checks.judge import judge_run
 from farm.model.device import device_class
 from farm.model.ids import show_id
 from farm.model.verdict import Judgement
+from farm.sdk.kind import JudgedTask
 from farm.store import results, runs, tasks
 from farm.store.database import Transaction
 
@@ -47,10 +47,12 @@ def judge_whole_run(tx: Transaction, run_id: int) -> None:
 def revisions(tx: Transaction, run_id: int) -> Iterator[tuple[int, Judgement]]:
     """Each task's judgement from its last attempt's and its neighbours', where the stored one differs."""
     for page in results.judged(tx, run_id, _POINTS_AT_ONCE):
-        findings = check_run(
-            [Point(each.task_id, each.spec, device_class(each.device, each.facts), each.own) for each in page]
+        finals = judge_run(
+            [
+                JudgedTask(each.task_id, each.spec, device_class(each.device, each.facts), each.own)
+                for each in page
+            ]
         )
-        for each in page:
-            final = amended(each.own, findings[each.task_id]) if each.task_id in findings else each.own
-            if final != each.final:
-                yield each.task_id, final
+        yield from (
+            (each.task_id, finals[each.task_id]) for each in page if finals[each.task_id] != each.final
+        )

@@ -1,12 +1,13 @@
 """What a check is given: the evidence, and what the engine's parser read from it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from farm.model.evidence import Evidence, StepResult
+from farm.model.metric import is_token_rate
 from farm.model.observation import Measurement, Observation
 from farm.model.task import TaskSpec
-from farm.model.verdict import DECODE, PREFILL, Finding
+from farm.model.verdict import DECODE, PREFILL
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,14 @@ class Case:
 
     @property
     def speeds(self) -> dict[str, Measurement]:
-        return {name: value for name, value in self.observation.measurements.items() if is_speed(name)}
+        return {name: value for name, value in self.observation.measurements.items() if is_token_rate(name)}
+
+    @property
+    def real_speeds(self) -> dict[str, Measurement]:
+        return {name: speed for name, speed in self.speeds.items() if speed.is_real}
 
     def tokens_asked(self, metric: str) -> int | None:
         return self.task.count({PREFILL: "prompt_tokens", DECODE: "decode_tokens"}.get(metric, ""))
-
-
-Check = Callable[[Case], Iterable[Finding]]
-
-
-def is_speed(metric: str) -> bool:
-    return metric.endswith("_tps")
 
 
 def phase(metric: str) -> str:

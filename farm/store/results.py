@@ -136,6 +136,7 @@ def _result(row: sa.Row[*tuple[Any, ...]]) -> Result:
         task=show_id("task", row.id),
         run=show_id("run", row.run_id),
         kind=spec.kind,
+        measured=spec.measured,
         engine=spec.engine,
         model=spec.model,
         quantization=spec.quantization,

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from bench import paired as simulation
-from farm.analysis.paired import enough, round_order
+from farm.strategies.paired import enough, round_order
 
 
 @pytest.mark.parametrize("engines", ["ab", "abc", "abcde"])
@@ -51,7 +51,7 @@ def test_more_comparisons_need_more_rounds():
 
 
 def test_the_scheduler_can_import_it_without_numpy():
-    code = "import sys, farm.analysis.paired; print('numpy' in sys.modules or 'scipy' in sys.modules)"
+    code = "import sys, farm.strategies.paired; print('numpy' in sys.modules or 'scipy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from farm.checks.judge import amended, judge
+from farm.checks.judge import judge, judge_run
 from farm.importing import ImportedBlock, read_log
 from farm.importing.labels import Labels
-from farm.kinds.benchmark.sweep import Point, check_run
 from farm.model.artifact import Inputs, ModelFacts
 from farm.model.device import DeviceFacts
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.observation import Measurement, Observation
 from farm.model.task import TaskSpec
 from farm.sdk.engine import find_engine
+from farm.sdk.kind import JudgedTask
 
 MNN_HEADER = "| model | modelSize | backend | threads | precision | llm_demo | speed(tok/s) |\n"
 
@@ -64,9 +64,8 @@ def judged_log(folder, text, **labels):
     given = Labels(**labels)
     blocks = [found for found in read_log(path, engine=given.engine) if isinstance(found, ImportedBlock)]
     every = [given.evidence(block, path.name) for block in blocks]
-    points = [Point(key, evidence.task, None, judged(evidence)) for key, evidence in enumerate(every)]
-    more = check_run(points)
-    return [amended(point.judgement, more.get(point.key, ())) for point in points]
+    tasks = [JudgedTask(key, evidence.task, None, judged(evidence)) for key, evidence in enumerate(every)]
+    return list(judge_run(tasks).values())
 
 
 def codes(judgement):

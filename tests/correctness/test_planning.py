@@ -6,25 +6,25 @@ import pytest
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
 from farm.config.document import Document
-from farm.config.job import Job
-from farm.engines.mllm import Mllm
 from farm.kinds.correctness.planning import CorrectnessPlanner
 from farm.kinds.correctness.planning.prompts import DEFAULTS, MAX_PROMPTS
 from farm.kinds.correctness.planning.tokenizer import HubTokenizer
-from farm.model.artifact import ModelFacts
+from farm.model.artifact import Inputs
 from farm.model.errors import UserError
+from farm.model.task import TaskSpec
+from farm.planning.job_file import read_job
+from farm.sdk.kind import Planning, TaskDraft
 from tests import standins
 
 
 def plan(folder, correctness, *, model="m", dry_run=False):
-    text = f"engine: mllm\nmodels:\n  m: {model}\ncorrectness: {correctness}\n"
+    text = f"engine: {{kind: mllm, from: bin}}\nmodels:\n  m: {model}\ncorrectness: {correctness}\n"
     document = Document.from_bytes(folder / "job.yaml", text.encode())
-    job = document.parse(Job, document.data)
+    job = read_job(document).job
     resolver = None if dry_run else Resolver(Cache(folder / "cache"), print)
-    planner = CorrectnessPlanner(document, job.correctness, resolver, print)
-    return planner.plan(
-        engine=Mllm(), entry=job.models["m"], model=None, facts=ModelFacts(), host_build=None
-    ).plan
+    planner = CorrectnessPlanner(Planning(document, job, job.correctness, resolver, None, print))
+    task = TaskSpec(kind="correctness", engine="mllm", engine_kind="mllm")
+    return planner.complete(TaskDraft(task, {"phone": Inputs()}, "m")).spec.correctness
 
 
 def with_template(root, template):

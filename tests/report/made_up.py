@@ -37,7 +37,11 @@ def result(model="m", verdict="ok", quantization="q4_0", *, cause="some-cause", 
         "findings": [] if verdict in ("ok", None) else [finding(verdict, cause)],
     }
     return Result(
-        model=model, quantization=quantization, verdict=verdict and Verdict(verdict), **fields | more
+        measured=more.get("kind") != "correctness",
+        model=model,
+        quantization=quantization,
+        verdict=verdict and Verdict(verdict),
+        **fields | more,
     )
 
 

@@ -25,7 +25,7 @@ def test_an_error_while_settling_ends_that_run_alone(stage, monkeypatch):
 
 
 def test_an_error_in_a_strategy_ends_its_task_with_a_finding(stage, monkeypatch):
-    monkeypatch.setattr(attempt_end, "add_round_if_needed", broken)
+    monkeypatch.setattr(attempt_end, "_continue_group", broken)
     stage.add_device("phone")
     run = stage.submit(PlannedTask(spec(round=1), 0, group=0), spec(), baseline="e", pairing=Pairing())
     [attempt] = stage.step()

@@ -12,18 +12,15 @@ from typing import Any
 import structlog
 
 from farm.checks.findings import describe
-from farm.checks.judge import judge_safely
-from farm.kinds.correctness.checks import needs_control
-from farm.model.artifact import Inputs
+from farm.model.artifact import Artifact, Inputs
 from farm.model.device import DeviceFacts
 from farm.model.errors import DeviceBusyError, DeviceError, FarmError, ServiceError, UserError
 from farm.model.evidence import Ending, Evidence, Step, StepResult
 from farm.model.heat import Reading
-from farm.model.task import BASELINE_BUILD, BASELINE_MODEL
+from farm.model.task import TaskSpec
 from farm.sdk.engine import Workspace, find_engine
+from farm.sdk.kind import find_kind
 from workers.attempt.assignment import Assignment, Progress
-from workers.attempt.baseline import run_baseline
-from workers.attempt.control import run_control
 from workers.attempt.cooling import Gate
 from workers.attempt.host import Host
 from workers.attempt.laps import Laps
@@ -35,11 +32,16 @@ from workers.staging import Staged
 
 _MOST_READINGS = 4000
 _FRESH_SECONDS = 0.2
+_NO_FILES: Mapping[str, str] = {}
 
 log = structlog.get_logger()
 
 
 class Attempt:
+    """Its public members, but for `complete`, are those of `RunningAttempt`."""
+
+    _runner: StepRunner
+
     def __init__(
         self, assignment: Assignment, connection: Connection, host: Host, progress: Progress
     ) -> None:
@@ -49,140 +51,159 @@ class Attempt:
         self._progress = progress
         self._task = assignment.task
         self._slots = assignment.attempt.slots
-        self._engine = find_engine(self._task.engine_kind)
-        self._evidence = Evidence(
+        # Now, so that a worker that lacks a plug-in leaves the task to another.
+        find_engine(self._task.engine_kind)
+        self._kind = find_kind(self._task.kind)
+        self._staged: dict[str, Staged] = {}
+        self._extras: Mapping[str, str] | None = None
+        self._trace: list[Reading] = []
+        self.is_on_host = assignment.device.transport == "local"
+        self.evidence = Evidence(
             task=self._task, inputs=assignment.inputs, slots=self._slots, history=assignment.history
         )
-        self._trace: list[Reading] = []
 
-    def run(self) -> Evidence:
+    def complete(self) -> Evidence:
         """Whatever goes wrong, there is evidence of it."""
         try:
-            self._run()
+            self._complete()
         except (Exception, SystemExit) as error:
             if not isinstance(error, StoppedError | FarmError | OSError):
                 log.error("attempt broke", exc_info=True)
             ending, reason = self._progress.stopped_as if self._progress.is_stopped() else _ending(error)
-            self._note(ending=ending, reason=reason)
-        self._note(trace=tuple(self._trace))
-        return self._evidence
+            self.record(ending=ending, reason=reason)
+        self.record(trace=tuple(self._trace))
+        return self.evidence
 
-    def _run(self) -> None:
+    def _complete(self) -> None:
         facts = self._connection.facts()
-        self._note(device=facts)
-        owner, token = self._assignment.owner, self._assignment.attempt.token
-        with hold_slots(
-            self._connection.transport, facts.folder, self._slots, owner, token, self._release
-        ) as lock:
-            runner = self._runner(facts, lock.guard)
-            runner.load_secrets(self._task)
+        self.record(device=facts)
+        transport, owner, token = (
+            self._connection.transport,
+            self._assignment.owner,
+            self._assignment.attempt.token,
+        )
+        with hold_slots(transport, facts.folder, self._slots, owner, token, self._release) as lock:
+            self._runner = self._new_runner(facts, lock.guard)
             # With nothing to copy, staging is one quick command, and the sensors can be read beside it.
             with ThreadPoolExecutor(1) as beside:
                 early = beside.submit(self._connection.platform.read, self._slots)
-                staged = self._stage(facts)
-            workspace = self._workspace(facts, staged, "build", "model")
-            if self._task.baseline:
-                workspace = replace(workspace, extras=self._consult_baseline(facts, staged, runner))
-            steps = plan_steps(
-                self._engine, self._task, self._evidence.inputs, workspace, runner, self._host.surveys
-            )
+                self._stage(facts)
+            reading = self._accept(early.result())
             self._connection.prepare()
-            self._cool(early.result())
-            self._run_watched(steps, runner)
-            self._triage(workspace, runner)
+            self._extras = self._kind.before_steps(self)
+            steps = self.plan(self._task)
+            self._cool(reading)
+            self._measure(steps)
+            self._kind.after_steps(self)
         self._connection.worked_at = time.monotonic()
+
+    def report(self, phase: str, detail: str = "") -> None:
+        if self._progress.is_stopped():
+            raise StoppedError
+        self._progress.report(phase, detail)
+
+    def record(self, **fields: Any) -> None:
+        self.evidence = self.evidence.model_copy(update=fields)
+
+    def plan(
+        self, task: TaskSpec, build: str = "build", model: str = "model", more: Mapping[str, str] = _NO_FILES
+    ) -> list[Step]:
+        workspace = self._workspace(build, model)
+        workspace = replace(workspace, extras={**workspace.extras, **more})
+        return plan_steps(task, self._inputs(build, model), workspace, self._runner, self._host.surveys)
+
+    def run(self, task: TaskSpec, steps: Sequence[Step]) -> tuple[StepResult, ...]:
+        return self._runner.run_all(task, steps)
+
+    def fetch_host_build(self, source: str) -> Artifact:
+        return self._host.fetch_build(source, partial(self.report, "triage"))
+
+    def run_on_host(self, task: TaskSpec, build: Artifact) -> tuple[StepResult, ...]:
+        inputs = self.evidence.inputs
+        # What an earlier step made is only on the device.
+        extras = inputs.extras if self._extras is None else {}
+        return self._host.run(
+            task, inputs.model_copy(update={"build": build, "extras": extras}), self._runner.stop
+        )
 
     def _release(self, release: threading.Thread) -> None:
         """After an engine that did not end by itself, the verdict waits until the slot is clean."""
-        steps = self._evidence.steps
+        steps = self.evidence.steps
         if steps and steps[-1].exit_status is not None:
             self._connection.let_finish(release)
         else:
             await_release(release)
 
-    def _runner(self, facts: DeviceFacts, guard: str) -> StepRunner:
-        platform = self._connection.platform
-        self._note(preamble=platform.preamble(self._slots))
-        folder = work_folder(facts.folder, self._slots[0])
-        stop = self._progress.is_stopped
+    def _new_runner(self, facts: DeviceFacts, guard: str) -> StepRunner:
+        platform, folder = self._connection.platform, work_folder(facts.folder, self._slots[0])
+        self.record(preamble=platform.preamble(self._slots))
         # On Android, some engines print their results only to logcat.
-        is_android = facts.system == "android"
-        transport, preamble = self._connection.transport, self._evidence.preamble
-        return StepRunner(transport, folder, stop, guard, preamble, platform.system_log, is_android)
+        logs = (platform.system_log, facts.system == "android")
+        stop, preamble = self._progress.is_stopped, self.evidence.preamble
+        runner = StepRunner(self._connection.transport, folder, stop, guard, preamble, *logs)
+        runner.load_secrets(self._task)
+        return runner
 
-    def _stage(self, facts: DeviceFacts) -> dict[str, Staged]:
-        inputs = self._assignment.inputs
-        wanted = {
-            role: each
-            for role, each in {"build": inputs.build, "model": inputs.model, **inputs.extras}.items()
-            if each
-        }
-        self._host.obtain(wanted.values(), lambda text: self._progress.report("staging", text))
-        staged_in_order = self._connection.stager(facts.folder).stage(
-            list(wanted.values()),
-            stop=self._progress.is_stopped,
-            progress=lambda text: self._progress.report("staging", text),
+    def _stage(self, facts: DeviceFacts) -> None:
+        wanted, report = self._assignment.inputs.by_role, partial(self._progress.report, "staging")
+        self._host.obtain(wanted.values(), report)
+        stager = self._connection.stager(facts.folder)
+        staged = stager.stage(list(wanted.values()), stop=self._progress.is_stopped, progress=report)
+        self._staged = dict(zip(wanted, staged, strict=True))
+        self.record(inputs=self._inputs("build", "model"))
+
+    def _inputs(self, build_role: str, model_role: str) -> Inputs:
+        """What was already on the device has a hash only once it is staged."""
+        build, model = self._staged.get(build_role), self._staged.get(model_role)
+        hashed = {"build": build and build.artifact, "model": model and model.artifact}
+        return self._assignment.inputs.model_copy(update=hashed)
+
+    def _workspace(self, build_role: str, model_role: str) -> Workspace:
+        assert self.evidence.device is not None
+        inputs, build, model = (
+            self._assignment.inputs,
+            self._staged.get(build_role),
+            self._staged.get(model_role),
         )
-        staged = dict(zip(wanted, staged_in_order, strict=True))
-        # What was already on the device has a hash only now.
-        self._note(inputs=_with_hashes(inputs, staged, "build", "model"))
-        return staged
-
-    def _workspace(
-        self, facts: DeviceFacts, staged: Mapping[str, Staged], build_role: str, model_role: str
-    ) -> Workspace:
-        inputs, build, model = self._assignment.inputs, staged.get(build_role), staged.get(model_role)
+        staged = {role: self._staged[role].path for role in inputs.extras}
         return Workspace(
-            device=facts,
+            device=self.evidence.device,
             programs=(build and build.programs) or "",
             libraries=tuple(build.libraries) if build else (),
             model=model.path if model else "",
             model_is_file=model is None or model.artifact.is_file or model.artifact.entry is not None,
             model_facts=inputs.model_facts,
-            extras={role: staged[role].path for role in inputs.extras},
+            extras=staged if self._extras is None else self._extras,
         )
-
-    def _consult_baseline(
-        self, facts: DeviceFacts, staged: Mapping[str, Staged], runner: StepRunner
-    ) -> dict[str, str]:
-        self._connection.prepare()
-        self._read()
-        self._progress.report("running", "asking the baseline")
-        roles = (BASELINE_BUILD, BASELINE_MODEL if BASELINE_MODEL in staged else "model")
-        inputs = _with_hashes(self._assignment.inputs, staged, *roles)
-        steps, files = run_baseline(
-            self._task, inputs, self._workspace(facts, staged, *roles), runner, self._host
-        )
-        self._note(baseline_steps=steps)
-        return files
 
     def _cool(self, early: Reading) -> None:
-        readings = [self._read(early if time.time() - early.at < _FRESH_SECONDS else None)]
-        if self._task.kind == "correctness":
-            return  # Heat changes no answer.
+        readings = [early if time.time() - early.at < _FRESH_SECONDS else self._read()]
+        if not self._task.measured:
+            return
         thermal = self._task.thermal
         policy = thermal.model_copy(update={"max_wait": min(thermal.max_wait, self._task.timeout)})
         gate = Gate(policy, self._connection.platform.rest_limits, self._assignment.history)
         while (record := gate.decide(readings)) is None:
-            self._progress.report("cooling", _describe(readings[-1]))
+            self.report("cooling", _describe(readings[-1]))
             self._progress.pause(0.2 if len(readings) < 25 else 1)
             readings.append(self._read())
-        self._note(gate=record)
+        self.record(gate=record)
 
-    def _read(self, ready: Reading | None = None) -> Reading:
-        if self._progress.is_stopped():
-            raise StoppedError
-        reading = self._progress.reading = ready or self._connection.platform.read(self._slots)
+    def _read(self) -> Reading:
+        return self._accept(self._connection.platform.read(self._slots))
+
+    def _accept(self, reading: Reading) -> Reading:
+        self._progress.reading = reading
         if reading.strangers:
             raise DeviceBusyError(f"{', '.join(self._slots)} is in use by {', '.join(reading.strangers)}")
         if reading.fault:
             raise DeviceError(reading.fault)
         return reading
 
-    def _run_watched(self, steps: Sequence[Step], runner: StepRunner) -> None:
-        began, parser, laps = time.monotonic(), parser_of(self._task), Laps(self._task)
+    def _measure(self, steps: Sequence[Step]) -> None:
+        began, parser, laps, runner = time.monotonic(), parser_of(self._task), Laps(self._task), self._runner
         sustained = float(self._task.params.get("sustained", 0))
-        self._progress.report("running", _describe(self._progress.reading))
+        self.report("running", _describe(self._progress.reading))
         with self._connection.platform.watch(self._slots, runner.pid_file, self._sampled):
             for lap in itertools.count():
                 for step in steps:
@@ -191,15 +212,9 @@ class Attempt:
                         return
                 if time.monotonic() - began >= sustained:
                     return
-                kept = laps.thinned(self._evidence.steps)
+                kept = laps.thinned(self.evidence.steps)
                 runner.now_holds(kept)
-                self._note(steps=kept)
-
-    def _triage(self, workspace: Workspace, runner: StepRunner) -> None:
-        if self._task.kind == "correctness" and needs_control(judge_safely(self._evidence)):
-            self._progress.report("triage", "trying the same model on a trusted CPU")
-            device, report = self._assignment.device, partial(self._progress.report, "triage")
-            self._note(control=run_control(self._evidence, device, workspace, runner, self._host, report))
+                self.record(steps=kept)
 
     def _sampled(self, reading: Reading) -> None:
         if len(self._trace) >= _MOST_READINGS:
@@ -213,15 +228,7 @@ class Attempt:
 
     def _recorded(self, result: StepResult) -> None:
         log.debug("step ended", step=result.step.name, status=result.exit_status, seconds=result.seconds)
-        self._note(steps=(*self._evidence.steps, result))
-
-    def _note(self, **found: Any) -> None:
-        self._evidence = self._evidence.model_copy(update=found)
-
-
-def _with_hashes(inputs: Inputs, staged: Mapping[str, Staged], build_role: str, model_role: str) -> Inputs:
-    build, model = staged.get(build_role), staged.get(model_role)
-    return inputs.model_copy(update={"build": build and build.artifact, "model": model and model.artifact})
+        self.record(steps=(*self.evidence.steps, result))
 
 
 def _ending(error: BaseException) -> tuple[Ending, str]:

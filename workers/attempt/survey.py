@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from farm.model.artifact import Inputs
 from farm.model.evidence import Step, StepResult
 from farm.model.task import TaskSpec
-from farm.sdk.engine import Engine, Workspace
+from farm.sdk.engine import Workspace, find_engine
 from farm.sdk.steps import with_environment
 from workers.attempt.steps import StepRunner
 
@@ -19,8 +19,9 @@ _EXITS_OF_HELP = (1, 2, 255)
 
 
 def plan_steps(
-    engine: Engine, task: TaskSpec, inputs: Inputs, workspace: Workspace, runner: StepRunner, memory: Path
+    task: TaskSpec, inputs: Inputs, workspace: Workspace, runner: StepRunner, memory: Path
 ) -> list[Step]:
+    engine = find_engine(task.engine_kind)
     runner.load_secrets(task)
 
     def ask(step: Step) -> StepResult:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
@@ -10,7 +10,6 @@ from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 from farm.engines.command.reading import read_answers, read_benchmark
 from farm.engines.command.settings import CommandSettings
 from farm.plugin import (
-    Block,
     Engine,
     Frozen,
     Kind,

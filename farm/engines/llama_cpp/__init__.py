@@ -8,9 +8,7 @@ from farm.engines.llama_cpp.arguments import checked_arguments
 from farm.plugin import (
     Block,
     Engine,
-    Frozen,
     Kind,
-    NoSettings,
     Observation,
     Step,
     StepResult,

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from farm.kinds.benchmark.plausibility import EARLY_STOP_FIX, disproof, real_speeds
+from farm.checks.findings import disproof
+from farm.kinds.benchmark.plausibility import EARLY_STOP_FIX
 from farm.model.names import names_experts
 from farm.model.verdict import DECODE, PREFILL, Finding
 from farm.sdk.case import Case, figure
@@ -89,7 +90,7 @@ def _weights(case: Case) -> tuple[int, float]:
 
 
 def decode_exceeds_bandwidth(case: Case) -> Iterator[Finding]:
-    speeds, memory = real_speeds(case), _memory(case)
+    speeds, memory = case.real_speeds, _memory(case)
     if DECODE not in speeds or memory is None:
         return
     (bandwidth, cached), (weights, share), decode = memory, _weights(case), speeds[DECODE]

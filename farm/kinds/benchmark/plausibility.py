@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from farm.model.observation import Measurement
+from farm.checks.findings import disproof
+from farm.model.metric import is_token_rate
 from farm.model.verdict import DECODE, PREFILL, Finding, Verdict
-from farm.sdk.case import Case, figure, is_speed, phase
+from farm.sdk.case import Case, figure, phase
 
 FEWEST_DECODED = 4
 SHORT_RUN = 16
@@ -15,28 +16,13 @@ EARLY_STOP_FIX = "Use a build that can be told not to stop early, or one that co
 # A token's slack for the end-of-text step, which engines count in different ways.
 _COUNT_TOLERANCE = 1
 _CLOCK_TOLERANCE = 1.1
-_UNRETRIED_SCATTER_ALLOWANCE = 2
 # Tokens a second. An engine that times an empty loop prints more, and no real model comes near.
 _FASTEST = {PREFILL: 5e6, DECODE: 2e5}
 
 
-def is_real(measurement: Measurement) -> bool:
-    return math.isfinite(measurement.mean) and measurement.mean > 0
-
-
-def real_speeds(case: Case) -> dict[str, Measurement]:
-    return {name: speed for name, speed in case.speeds.items() if is_real(speed)}
-
-
-def disproof(code: str, metric: str, message: str, next_step: str | None = None) -> Finding:
-    return Finding(
-        code=code, message=message, verdict=Verdict.IMPLAUSIBLE, metrics=(metric,), next_step=next_step
-    )
-
-
 def impossible_figures(case: Case) -> Iterator[Finding]:
     for name, speed in case.speeds.items():
-        if not is_real(speed):
+        if not speed.is_real:
             early = "The model probably stopped at its first token (an early end of generation)."
             cause = early if name == DECODE else "Nothing was timed."
             yield disproof("not-a-speed", name, f"{phase(name)} is {speed.mean:g} tok/s. {cause}")
@@ -51,7 +37,7 @@ def impossible_figures(case: Case) -> Iterator[Finding]:
 
 def stopped_early(case: Case) -> Iterator[Finding]:
     """Fewer tokens than asked make a speed false only when the engine divides by the number asked."""
-    for name, speed in real_speeds(case).items():
+    for name, speed in case.real_speeds.items():
         done, claimed, asked = speed.tokens_done, speed.tokens_claimed, case.tokens_asked(name)
         if done is None:
             continue
@@ -101,7 +87,7 @@ def contradicts_wall_time(case: Case) -> Iterator[Finding]:
     implied = {
         name: (speed.n or 1) * tokens / speed.mean
         for name, speed in lap.observation.measurements.items()
-        if is_speed(name) and is_real(speed) and (tokens := speed.tokens_claimed or speed.tokens_done)
+        if is_token_rate(name) and speed.is_real and (tokens := speed.tokens_claimed or speed.tokens_done)
     }
     total = sum(implied.values())
     if total <= wall * _CLOCK_TOLERANCE:
@@ -119,7 +105,7 @@ def contradicts_wall_time(case: Case) -> Iterator[Finding]:
 
 def decode_outruns_prefill(case: Case) -> Iterator[Finding]:
     """Only a suspicion: it happens honestly, on a CPU with poor batched kernels for instance."""
-    speeds = real_speeds(case)
+    speeds = case.real_speeds
     if not (case.observation.may_stop_early and PREFILL in speeds and DECODE in speeds):
         return
     prefill, decode = speeds[PREFILL], speeds[DECODE]
@@ -130,26 +116,3 @@ def decode_outruns_prefill(case: Case) -> Iterator[Finding]:
             f"({figure(prefill.mean)}), from an engine that hides an early end of generation.",
             next_step=EARLY_STOP_FIX,
         )
-
-
-def scatter(case: Case, *, clock_fell: bool) -> Iterator[Finding]:
-    """A clock that falls between repeats explains their scatter, and has its own finding."""
-    policy = case.task.scatter
-    # A log cannot be tried again to tell a busy moment from a useless figure, so it gets more room.
-    limit = policy.retry * (_UNRETRIED_SCATTER_ALLOWANCE if case.evidence.imported else 1)
-    for name, speed in real_speeds(case).items():
-        if speed.stdev is None or not math.isfinite(speed.stdev):
-            continue
-        share = speed.stdev / speed.mean
-        spread = f"{phase(name)} scatters by {share:.0%} ({figure(speed.mean)} ± {figure(speed.stdev)} tok/s)"
-        early = name == DECODE and case.observation.may_stop_early
-        if share > limit and (early or not clock_fell):
-            cause = "generation ending early in some repeats" if early else "other work on the device"
-            yield disproof(
-                "scatter",
-                name,
-                f"{spread}, above the limit of {limit:.0%}. The likely cause is {cause}.",
-                "Quieten the device, or measure more tokens.",
-            ).model_copy(update={"retry": "scatter"})
-        elif share > policy.note:
-            yield Finding(code="noisy", message=f"{spread}{', as the clock fell' * clock_fell}.")

@@ -1,16 +1,16 @@
-"""The checks that see a whole run: points of one sweep that contradict each other."""
+"""The checks that see a whole sweep: points that contradict each other."""
 
 from bisect import bisect
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from farm.checks.findings import internal_error
-from farm.kinds.benchmark.plausibility import EARLY_STOP_FIX, FAR_ABOVE_PREFILL, disproof
-from farm.model.task import TaskSpec
-from farm.model.verdict import DECODE, PREFILL, Finding, Judgement, Verdict
-from farm.sdk.case import figure, is_speed, phase
+from farm.checks.findings import disproof
+from farm.kinds.benchmark.plausibility import EARLY_STOP_FIX, FAR_ABOVE_PREFILL
+from farm.model.metric import is_token_rate
+from farm.model.verdict import DECODE, PREFILL, Finding
+from farm.sdk.case import figure, phase
+from farm.sdk.kind import JudgedTask
 
 _LENGTHS = ("prompt_tokens", "decode_tokens", "depth", "repeats")
 _MILD_SETTINGS = {"precision", "kv"}
@@ -18,18 +18,12 @@ _CONTRADICTION = 3
 _OTHER_SETTINGS_ALLOWANCE = 2
 _CONTEXT_THAT_HALVES_SPEED = 2048
 _DISAGREEMENT = 0.2
-_MOST_WITNESSES = 20
+_MOST_COMPARED = 20
 _QUORUM = 3
 
 
 @dataclass(frozen=True)
-class Point:
-    key: int
-    task: TaskSpec
-    device: object
-    """Equal for devices that are interchangeable."""
-    judgement: Judgement
-
+class Point(JudgedTask):
     def speed(self, metric: str) -> float | None:
         found = self.judgement.metrics.get(metric)
         return found.mean if found and found.valid else None
@@ -49,42 +43,24 @@ class Point:
         return max(0, prompt + depth + decode / 2)
 
 
-def check_run(points: Sequence[Point]) -> dict[int, list[Finding]]:
-    """Further findings, by each point's key."""
-    sweeps: dict[object, list[Point]] = defaultdict(list)
-    for point in points:
-        task = point.task
-        if task.kind == "benchmark" and task.model:
-            degraded = any(finding.verdict == Verdict.DEGRADED for finding in point.judgement.findings)
-            sweeps[task.engine, task.model, task.quantization, task.backend, degraded, point.device].append(
-                point
-            )
-    findings: dict[int, list[Finding]] = defaultdict(list)
-    for sweep in sweeps.values():
-        try:
-            found = [*_contradictions(sweep), *_disagreements(sweep)]
-        except Exception as error:
-            found = [
-                (point, internal_error("Comparing it with the rest of its sweep", error)) for point in sweep
-            ]
-        for point, finding in found:
-            findings[point.key].append(finding)
-    return findings
+def check_sweep(tasks: Sequence[JudgedTask]) -> list[tuple[int, Finding]]:
+    sweep = [Point(each.key, each.task, each.device, each.judgement) for each in tasks]
+    return [(point.key, finding) for point, finding in (*_contradictions(sweep), *_disagreements(sweep))]
 
 
 def _contradictions(sweep: Sequence[Point]) -> Iterator[tuple[Point, Finding]]:
-    """From the slowest up, so that a speed that was found false bears no witness."""
+    """From the slowest up, so that no speed is held against one that was found false."""
     ranked = sorted((point for point in sweep if point.decode), key=lambda point: point.decode)
     speeds = [point.decode for point in ranked]
     believed: list[Point] = []
     for point in ranked:
         slower = (other for other in believed if point.decode > other.decode * _CONTRADICTION)
-        witnesses = [other for other in slower if point.decode > other.decode * _allowance(point, other)]
+        far_slower = [other for other in slower if point.decode > other.decode * _allowance(point, other)]
         low, high = point.decode * (1 - _DISAGREEMENT), point.decode * (1 + _DISAGREEMENT)
-        finding = _contradiction(point, witnesses, bisect(speeds, high) - bisect(speeds, low))
+        finding = _contradiction(point, far_slower, bisect(speeds, high) - bisect(speeds, low))
         if finding:
             yield point, finding
-        if not (finding and finding.verdict) and len(believed) < _MOST_WITNESSES:
+        if not (finding and finding.verdict) and len(believed) < _MOST_COMPARED:
             believed.append(point)
 
 
@@ -98,9 +74,9 @@ def _allowance(fast: Point, slow: Point) -> float:
     return _CONTRADICTION * settings * max(1, threads, prefill) * max(1, context)
 
 
-def _contradiction(point: Point, witnesses: Sequence[Point], agreeing: int) -> Finding | None:
-    alike = [other for other in witnesses if _differ_mildly(point, other)]
-    other = next(iter(alike or witnesses), None)
+def _contradiction(point: Point, far_slower: Sequence[Point], agreeing: int) -> Finding | None:
+    alike = [other for other in far_slower if _differ_mildly(point, other)]
+    other = next(iter(alike or far_slower), None)
     if other is None:
         return None
     differences = [
@@ -137,7 +113,7 @@ def _disagreements(sweep: Sequence[Point]) -> Iterator[tuple[Point, Finding]]:
     first_with: dict[object, Point] = {}
     for point in sweep:
         first = first_with.setdefault((frozenset(point.task.params.items()), point.task.round), point)
-        for metric in filter(is_speed, point.judgement.metrics):
+        for metric in filter(is_token_rate, point.judgement.metrics):
             before, after = first.speed(metric), point.speed(metric)
             if before and after and abs(after / before - 1) > _DISAGREEMENT:
                 message = (

@@ -43,7 +43,7 @@ def left_out(matches: Sequence[Match], unmatched: Sequence[Result], rows: Sequen
         subjects = _some(map(_unmatched, sorted(unmatched, key=lambda each: not each.fails())), "; ")
         yield f"No counterpart on the other side for {wording.counted(len(unmatched), 'task')}: {subjects}."
     used = {task for row in rows for s in (row.baseline, row.candidate) if s.has_result for task in s.tasks}
-    benchmarks = [found for found in matches if not found.is_correctness]
+    benchmarks = [found for found in matches if not found.by_verdict]
     every = {each.task: each for found in benchmarks for each in (*found.baseline, *found.candidate)}
     reasons = Counter(_why_unused(each) for task, each in every.items() if task not in used)
     if reasons:

@@ -6,7 +6,6 @@ from statistics import median
 
 from farm.analysis.samples import Samples, take_samples, usable, values_of
 from farm.model.comparison import (
-    CORRECTNESS,
     DEFAULT_MARGIN,
     NO_METRIC,
     Change,
@@ -64,7 +63,7 @@ def _compare(
     from farm.analysis.change import Scores, compare_cells
 
     taken = [
-        ([], {}) if each.is_correctness else take_samples(each.baseline, each.candidate, paired=each.paired)
+        ([], {}) if each.by_verdict else take_samples(each.baseline, each.candidate, paired=each.paired)
         for each in matches
     ]
     cells = [
@@ -79,7 +78,7 @@ def _compare(
         if all(row.is_memory for row in own):
             own.insert(0, _verdict_row(found, names))
         rows += own
-        if not found.is_correctness or own[0].outcome != "no change":
+        if not found.by_verdict or own[0].outcome != "no change":
             telling.append(found)
     not_compared = {name: why for _, left_out in taken for name, why in left_out.items()}
     warnings = [
@@ -88,13 +87,12 @@ def _compare(
         *caveats.metrics_left_out(not_compared, rows),
         *caveats.weaknesses(rows),
     ]
-    kinds = {each.kind for each in (*unmatched, *(found.candidate[0] for found in matches))}
     return Comparison(
         rows,
         list(dict.fromkeys(warnings)),
         margin=margin,
         not_compared=not_compared,
-        has_benchmarks="benchmark" in kinds,
+        has_measured=any(each.measured for each in (*unmatched, *(found.candidate[0] for found in matches))),
     )
 
 
@@ -117,18 +115,18 @@ def _metric_row(found: Match, samples: Samples, change: Change, names: _Names) -
 
 
 def _verdict_row(found: Match, names: _Names) -> Row:
-    """Of correctness tasks, or of benchmarks that have no metric of their own to compare."""
-    old, new = (_passed(side) if found.is_correctness else [] for side in (found.baseline, found.candidate))
+    """Of tasks that are not measured, or that have no metric of their own to compare."""
+    old, new = (_passed(side) if found.by_verdict else [] for side in (found.baseline, found.candidate))
     change = Change(None, None, None, "not enough data", (len(old), len(new)), found.paired)
-    row = _row(found, CORRECTNESS if found.is_correctness else NO_METRIC, (old, new), change, names)
-    if not found.is_correctness:
+    row = _row(found, found.candidate[0].kind if found.by_verdict else NO_METRIC, (old, new), change, names)
+    if not found.by_verdict:
         return row
     outcome: ChangeOutcome = change.outcome
     if row.newly:
         outcome = "worse"
     elif new and not row.candidate.broken:
         outcome = "no change" if old else "better" if row.outcome == "mended" else outcome
-    return replace(row, change=replace(change, outcome=outcome))
+    return replace(row, change=replace(change, outcome=outcome), by_verdict=True)
 
 
 def _passed(checks: Sequence[Result]) -> list[Result]:

@@ -27,8 +27,8 @@ class Match:
     """The baseline's engine, where it has no task in this cell."""
 
     @property
-    def is_correctness(self) -> bool:
-        return self.candidate[0].kind == "correctness"
+    def by_verdict(self) -> bool:
+        return not self.candidate[0].measured
 
 
 def match(baseline: Sequence[Result], candidate: Sequence[Result]) -> tuple[list[Match], list[Result]]:

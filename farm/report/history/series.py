@@ -82,7 +82,7 @@ def _metrics(results: Sequence[Result]) -> Sequence[tuple[MetricType | None, flo
     """Those with a direction. The main ones are each tested alone, and the others share a little more."""
     types = [
         each
-        for each in metric_types(result.metrics for result in results if result.kind == "benchmark")
+        for each in metric_types(result.metrics for result in results if result.measured)
         if each.better and not each.is_negligible(values_of(_comparable(results, each.name), each.name))
     ]
     is_main = [each in main_metrics(types) for each in types]

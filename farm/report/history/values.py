@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from farm.model.comparison import CORRECTNESS, NO_METRIC, Comparison, Row
+from farm.model.comparison import NO_METRIC, Comparison, Row
 from farm.model.metric import Direction, metric_type
 from farm.model.result import timestamp
 from farm.model.verdict import Better, Verdict
@@ -80,7 +80,7 @@ class Series:
 
     def row_in(self, comparison: Comparison | None, point: Point) -> Row | None:
         """The row of that point's run which is about this series."""
-        names = (self.metric, CORRECTNESS, NO_METRIC)
+        names = (self.metric, NO_METRIC)
         rows = (comparison.row_of(point.tasks, name) for name in names if name and comparison)
         return next(filter(None, rows), None)
 

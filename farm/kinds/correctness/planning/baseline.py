@@ -1,59 +1,43 @@
 """`reference: baseline`: a build is checked against the baseline's, on the same device."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 from farm.artifacts.cache import Cache
 from farm.config.job import Reference
 from farm.engines.llama_cpp.build import PERPLEXITY
 from farm.kinds.correctness.planning.limits import baseline_limits, overridden
 from farm.kinds.correctness.planning.reference import PASSAGE_FILE
-from farm.model.artifact import Artifact
-from farm.model.prompts import Limits
+from farm.model.artifact import Artifact, Inputs
+from farm.model.prompts import CorrectnessPlan
 from farm.model.task import BASELINE_BUILD, BASELINE_MODEL, Baseline
-from farm.model.values import Param
-from farm.planning.job_file import JobFile
-from farm.planning.variants import Kit, Offer
-from farm.sdk.engine import PASSAGE
+from farm.sdk.engine import PASSAGE, find_engine
+from farm.sdk.kind import TaskDraft
 
 
-class BaselineReference:
-    """For one model on one engine other than the baseline."""
+def against_baseline(
+    draft: TaskDraft, plan: CorrectnessPlan, reference: Reference, cache: Cache | None
+) -> TaskDraft:
+    """The draft on the devices that can run the baseline too. Where none can, it has no reference."""
+    baseline = draft.baseline
+    if baseline is None or not (devices := [name for name in draft.inputs if name in baseline.inputs]):
+        return draft
+    engines = (find_engine(each.spec.engine_kind) for each in (draft, baseline))
+    passage = None
+    if cache and all(PERPLEXITY in engine.programs(draft.spec.kind) for engine in engines):
+        passage = cache.add_file(PASSAGE_FILE, name=PASSAGE_FILE.name)
+    inputs = {name: _with_files(draft.inputs[name], baseline.inputs[name], passage) for name in devices}
+    same_file = BASELINE_MODEL not in inputs[devices[0]].extras
+    usual = baseline_limits(draft.spec.quantization, baseline.spec.quantization, same_file=same_file)
+    task = baseline.spec.model_dump(include=set(Baseline.model_fields))
+    # One answer to each prompt is reference enough.
+    task["params"]["repeats"] = 1
+    plan = plan.model_copy(update={"limits": overridden(usual, reference)})
+    return replace(draft, inputs=inputs).with_spec(correctness=plan, baseline=Baseline(**task))
 
-    def __init__(self, file: JobFile, offer: Offer, baseline: Offer, cache: Cache | None) -> None:
-        self._section = file.section("correctness")
-        self._offer = offer
-        self._baseline = baseline
-        self._kits = {kit.device.name: kit for kit in baseline.kits}
-        self._cache = cache
 
-    def covers(self, kit: Kit) -> bool:
-        return kit.device.name in self._kits
-
-    def task(self, point: Mapping[str, Param]) -> Baseline:
-        engine = self._baseline.engine
-        # One answer to each prompt is reference enough.
-        shared = {name: point[name] for name in engine.axes["correctness"] if name in point}
-        return Baseline(
-            engine=engine.name,
-            engine_kind=engine.entry.kind,
-            settings=engine.settings,
-            params={**shared, **engine.own_params["correctness"], "repeats": 1},
-            args=engine.entry.args + self._section.args,
-            env=engine.entry.env | self._section.env,
-        )
-
-    def limits(self, kit: Kit, reference: Reference) -> Limits:
-        same_file = kit.model == self._kits[kit.device.name].model
-        usual = baseline_limits(self._offer.quantization, self._baseline.quantization, same_file=same_file)
-        return overridden(usual, reference)
-
-    def files(self, kit: Kit) -> dict[str, Artifact]:
-        theirs = self._kits[kit.device.name]
-        files = {
-            BASELINE_BUILD: theirs.build,
-            BASELINE_MODEL: theirs.model if theirs.model != kit.model else None,
-        }
-        engines = (self._offer.engine.engine, self._baseline.engine.engine)
-        if self._cache and all(PERPLEXITY in each.programs("correctness") for each in engines):
-            files[PASSAGE] = self._cache.add_file(PASSAGE_FILE, name=PASSAGE_FILE.name)
-        return {role: file for role, file in files.items() if file}
+def _with_files(own: Inputs, baseline: Inputs, passage: Artifact | None) -> Inputs:
+    model = baseline.model if baseline.model != own.model else None
+    files = {BASELINE_BUILD: baseline.build, BASELINE_MODEL: model, PASSAGE: passage}
+    return own.model_copy(
+        update={"extras": own.extras | {role: file for role, file in files.items() if file}}
+    )

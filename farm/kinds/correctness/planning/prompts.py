@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from farm.config.document import Document
-from farm.config.job import Correctness, Prompts
 from farm.config.yaml_tree import TreeReader, compose, read_bytes
+from farm.kinds.correctness.section import CorrectnessSection, Prompts
 from farm.model.errors import UserError
 from farm.model.prompts import PlannedPrompt, Prompt
 
@@ -29,7 +29,7 @@ PROBES = (
 )
 
 
-def job_prompts(document: Document, section: Correctness) -> tuple[Prompt, ...]:
+def job_prompts(document: Document, section: CorrectnessSection) -> tuple[Prompt, ...]:
     """Empty where the job gives none."""
     prompts = section.prompts
     if section.prompts_from:
