@@ -24,8 +24,7 @@ from tests.lab import Lab, tools
 from tests.lab.handles import Phone, Server
 from workers.attempt.host import Host
 from workers.staging import Stager
-from workers.transports.protocol import never
-from workers.transports.registry import connect
+from workers.transports.protocol import connect, never
 
 FILES = 500
 AGAIN = 9

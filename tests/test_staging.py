@@ -17,8 +17,7 @@ from tests.lab import Lab
 from tests.real import HOST
 from workers.slot_lock import hold_slots
 from workers.staging import Stager, copies, device_paths, list_on_device
-from workers.transports.protocol import never
-from workers.transports.registry import connect
+from workers.transports.protocol import connect, never
 
 AWKWARD = "模型 a,b 'c' \"d\" $(touch pwned) `x` \\e;"
 MB = 1 << 20

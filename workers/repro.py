@@ -19,7 +19,7 @@ from farm.report.table import printable
 from farm.report.task import AttemptDetail
 from farm.sdk.steps import launch_script, shell_variable
 from workers.staging.device_paths import DevicePath
-from workers.transports.registry import connect
+from workers.transports.protocol import connect
 
 _FOLDER = "repro"
 """Inside farm's own folder on the device. The staged copies stay untouched."""

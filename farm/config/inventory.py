@@ -6,12 +6,13 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from farm.config.document import Document
+from farm.config.plugins import check_plugin
 from farm.model.device import Device
 from farm.model.errors import UserError
 from farm.model.values import Frozen, Name
 
 _HOST_PATHS = ("key", "known_hosts", "ssh_config")
-_ADDRESS = ("transport", "platform_name", "serial", "adb_server", "host", "port", "ssh_config")
+_ADDRESS = ("transport", "platform_name", "serial", "adb_server", "host", "port", "ssh_config", "options")
 
 
 class Inventory(Frozen):
@@ -27,9 +28,19 @@ def load_inventory(path: Path) -> dict[str, Device]:
 
 
 def read_inventory(document: Document) -> dict[str, Device]:
+    # First, since the other keys mean nothing without it.
+    entries = document.data.get("devices") if isinstance(document.data, dict) else None
+    for name, entry in entries.items() if isinstance(entries, dict) else ():
+        with document.blame(("devices", name, "transport")):
+            check_transport(entry)
     devices = document.parse(Inventory, document.data).devices
     _refuse_twins(document, devices)
     return {name: anchored(device, document.folder) for name, device in devices.items()}
+
+
+def check_transport(entry: object) -> None:
+    if isinstance(entry, dict) and isinstance(name := entry.get("transport"), str):
+        check_plugin("transport", name.strip().lower())
 
 
 def anchored(device: Device, folder: Path) -> Device:
@@ -47,7 +58,7 @@ def same_target(one: Device, other: Device) -> bool:
         values = getattr(one, key), getattr(other, key)
         return None in values or values[0] == values[1]
 
-    if one.transport != other.transport:
+    if (one.transport, one.options) != (other.transport, other.options):
         return False
     if one.transport == "adb":
         # A phone may move between workers, but each host has its own emulators and loopback ports.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from farm.config.document import Document
-from farm.config.inventory import anchored
+from farm.config.inventory import anchored, check_transport
 from farm.config.settings import Settings
 from farm.model.device import Device
 from farm.model.errors import UserError, did_you_mean
@@ -25,6 +25,7 @@ def make_entry(given: Mapping[str, object]) -> Device:
     user, at, host = str(keys.get("host", "")).rpartition("@")
     if at:
         keys = {"user": user} | keys | {"host": host}
+    check_transport(keys)
     try:
         return anchored(Document(Path(), keys, {}).parse(Device, keys), Path.cwd())
     except UserError as error:

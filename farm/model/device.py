@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from farm.model.values import AnyCase, Frozen, Name, Names, OneOrMany, Word
+from farm.model.values import Frozen, Name, Names, OneOrMany, Word
 
 WHOLE_DEVICE = "main"
 """The one slot of a device that has no NPUs to lease apart."""
@@ -18,7 +18,7 @@ _ONLY_FOR = {
 class Device(Frozen):
     """One inventory entry."""
 
-    transport: Annotated[Literal["local", "adb", "ssh"], AnyCase]
+    transport: Word
     platform: Word | None = None
     tags: Names = ()
     worker: Name | None = None
@@ -31,6 +31,8 @@ class Device(Frozen):
     key: Name | None = None
     known_hosts: Name | None = None
     ssh_config: Name | None = None
+    options: dict[Name, str] = Field(default={}, exclude_if=lambda options: not options)
+    """Those of a plug-in's transport. Left out when empty, so that older workers can read the rest."""
     npus: Annotated[tuple[Annotated[int, Field(ge=0)], ...], OneOrMany] = ()
     """Logical ids, as in ASCEND_RT_VISIBLE_DEVICES. None listed means all that the server has."""
     cann_env: Name | None = None
@@ -53,6 +55,8 @@ class Device(Frozen):
             for key in keys:
                 if transport != self.transport and getattr(self, key) is not None:
                     raise ValueError(f"'{key}' is for transport {transport}, not {self.transport}")
+        if self.options and self.transport in (*_ONLY_FOR, "local"):
+            raise ValueError(f"transport {self.transport} takes no 'options'")
         if len(set(self.npus)) < len(self.npus):
             raise ValueError("'npus' names an NPU twice")
         if self.npus and self.platform_name in ("android", "linux"):

@@ -51,7 +51,11 @@ def _schema(model: type[Frozen]) -> dict[str, Any]:
 
 
 def inventory_schema() -> dict[str, Any]:
-    return _schema(Inventory)
+    schema = _schema(Inventory)
+    schema["$defs"]["Device"]["properties"]["transport"] = {
+        "anyOf": [{"enum": plugin_names("transport")}, _VARIABLE]
+    }
+    return schema
 
 
 def job_schema() -> dict[str, Any]:

@@ -9,7 +9,7 @@ from farm.model.device import Device
 from farm.model.errors import DeviceError, UserError
 from tests.lab.profiles import PROFILES
 from workers.platforms.protocol import find_platform
-from workers.transports.registry import connect
+from workers.transports.protocol import connect
 
 MAIN = ["main"]
 STAY_ON = "settings get global stay_on_while_plugged_in"

@@ -12,8 +12,7 @@ from tests.checks.judging import judged_speeds
 from tests.jobs import codes
 from tests.lab.npu_smi import PROCESS_MB
 from workers.platforms import memory
-from workers.transports.protocol import never
-from workers.transports.registry import connect
+from workers.transports.protocol import connect, never
 
 HOLD = """import os, sys, time
 held = b"x" * (int(sys.argv[1]) << 20)

@@ -14,7 +14,7 @@ import pytest
 from farm.model.device import Device
 from tests.lab import Lab
 from tests.lab.apt import REPOSITORY
-from workers.transports.registry import connect
+from workers.transports.protocol import connect
 
 AWKWARD = "a b,'c' \"d\" $(touch x) `y` \\n 模型"
 
@@ -80,7 +80,7 @@ class Target:
     def other_process(self, code):
         """Runs Python code that has a `transport` to this device."""
         start = (
-            "from farm.model.device import Device\nfrom workers.transports.registry import connect\n"
+            "from farm.model.device import Device\nfrom workers.transports.protocol import connect\n"
             f"transport = connect(Device(**{self.entry!r}))\n"
         )
         with subprocess.Popen([sys.executable, "-c", start + code], cwd=REPOSITORY) as process:

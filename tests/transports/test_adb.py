@@ -5,6 +5,7 @@ import threading
 import adbutils
 import pytest
 
+from farm.model.device import Device
 from farm.model.errors import DeviceError, UserError
 from workers.transports.adb import AdbTransport
 from workers.transports.adb_server import AdbServer, adb_version, attached_phones
@@ -54,7 +55,7 @@ def test_every_attached_phone_is_listed_with_its_state(usb_server):
 )
 def test_a_phone_that_cannot_be_used_is_explained(usb_server, serial, fix):
     with pytest.raises(DeviceError, match=fix):
-        AdbTransport(serial, usb_server).run("true")
+        AdbTransport(Device(transport="adb", serial=serial, adb_server=usb_server)).run("true")
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,7 @@ def test_the_version_of_adb_is_that_of_its_platform_tools(tmp_path, monkeypatch,
 
 def test_a_network_phone_is_connected_when_absent(lab):
     phone = lab.add_phone("phone")
-    transport = AdbTransport(phone.serial, f"127.0.0.1:{lab.adb_port}")
+    transport = AdbTransport(Device(**phone.inventory_entry()))
     adbutils.AdbClient("127.0.0.1", lab.adb_port).disconnect(phone.serial)
     assert transport.run("echo hello").stdout == b"hello\n"
     phone.unplug()
@@ -111,6 +112,4 @@ def test_a_full_phone_is_named(lab, tmp_path):
     phone = lab.add_phone("phone", data_size=1 << 20)
     (tmp_path / "model").write_bytes(bytes(8 << 20))
     with pytest.raises(DeviceError, match=r"disk of phone .* is full"):
-        AdbTransport(phone.serial, f"127.0.0.1:{lab.adb_port}").push(
-            [(tmp_path / "model", "/data/local/tmp/m")]
-        )
+        AdbTransport(Device(**phone.inventory_entry())).push([(tmp_path / "model", "/data/local/tmp/m")])

@@ -4,9 +4,12 @@ import os
 import random
 import shlex
 import signal
+import socket
 import subprocess
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -249,3 +252,42 @@ def test_the_login_command_reaches_the_device(transport, target):
     argv = [*transport.login_argv(), f"echo hello >{target.folder}/greeting"]
     subprocess.run(argv, stdin=subprocess.DEVNULL, check=True, env={**os.environ, "SSH_AUTH_SOCK": ""})
     assert (target.seen_from_here / "greeting").read_text() == "hello\n"
+
+
+def test_a_pulled_file_is_exact_up_to_its_limit(target, transport, tmp_path):
+    (target.seen_from_here / AWKWARD).write_bytes(BINARY)
+    for limit in (10**9, 1000):
+        transport.pull(f"{target.folder}/{AWKWARD}", tmp_path / "copy", limit=limit)
+        assert (tmp_path / "copy").read_bytes() == BINARY[:limit]
+    with pytest.raises(UserError, match=r"cannot read .*absent"):
+        transport.pull(f"{target.folder}/absent", tmp_path / "copy", limit=1)
+    with pytest.raises(CopyStoppedError):
+        transport.pull("/dev/zero", tmp_path / "copy", limit=10**12, stop=lambda: True)
+
+
+def test_a_forwarded_port_leads_to_the_devices_loopback(target, transport):
+    (target.seen_from_here / "file").write_bytes(BINARY)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    serve = f"{os.path.realpath(sys.executable)} -m http.server -b 127.0.0.1 -d {target.folder} {port}"
+    if target.entry["transport"] == "adb":
+        answer = f"read -r line; cat {target.folder}/file; cat >/dev/null"
+        serve = f"toybox netcat -s 127.0.0.1 -p {port} -L sh -c '{answer}'"
+    done = threading.Event()
+
+    def fetch(_=None):
+        received = b""
+        with suppress(OSError), socket.create_connection(("127.0.0.1", here), timeout=60) as client:
+            client.sendall(b"GET /file HTTP/1.0\r\n\r\n")
+            while not received.endswith(BINARY) and (more := client.recv(1 << 20)):
+                received += more
+        return received.endswith(BINARY)
+
+    with ThreadPoolExecutor(5) as pool, transport.forward(port) as here:
+        assert not fetch()
+        pool.submit(transport.run, serve, timeout=60, stop=done.is_set)
+        try:
+            eventually(fetch)
+            assert all(pool.map(fetch, range(4)))
+        finally:
+            done.set()

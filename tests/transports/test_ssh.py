@@ -9,7 +9,7 @@ import pytest
 from farm.model.device import Device
 from farm.model.errors import DeviceError, UserError
 from tests.transports.targets import eventually
-from workers.transports.registry import connect
+from workers.transports.protocol import connect
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from farm.model.device import Device
 from farm.model.errors import DeviceError
 from tests.transports.targets import eventually
 from workers.transports import wrapper
@@ -87,7 +88,7 @@ def test_a_local_script_gets_the_environment_less_farms_secrets(monkeypatch):
     ordinary = ["CUDA_VISIBLE_DEVICES", "HF_HOME", "AWS_REGION", "TOKENIZERS_PARALLELISM"]
     for name in secret + ordinary:
         monkeypatch.setenv(name, "planted")
-    lines = LocalTransport().run("env").stdout.decode().splitlines()
+    lines = LocalTransport(Device(transport="local")).run("env").stdout.decode().splitlines()
     assert {line.partition("=")[0] for line in lines if line.endswith("=planted")} == set(ordinary)
 
 
@@ -102,4 +103,4 @@ def test_an_answer_to_a_heartbeat_may_land_anywhere(output, at, size):
 def test_a_full_local_disk_is_named(tmp_path):
     (tmp_path / "model").write_bytes(b"weights")
     with pytest.raises(DeviceError, match="disk of this computer is full"):
-        LocalTransport().push([(tmp_path / "model", "/dev/full")])
+        LocalTransport(Device(transport="local")).push([(tmp_path / "model", "/dev/full")])

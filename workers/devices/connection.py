@@ -14,7 +14,7 @@ from farm.model.errors import DeviceError, FarmError
 from workers.platforms.protocol import find_platform
 from workers.slot_lock import await_release
 from workers.staging import Stager
-from workers.transports.registry import connect
+from workers.transports.protocol import connect
 
 _NO_TIME_TO_REBOOT = 0.5
 

@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 from farm.model.device import Device, DeviceFacts
 from farm.model.errors import FarmError
 from workers.platforms.protocol import find_platform
-from workers.transports.protocol import Transport
-from workers.transports.registry import connect
+from workers.transports.protocol import Transport, connect
 
 _AT_ONCE = 16
 _HAS_NPUS = 'PATH="$PATH:/usr/local/bin:/usr/local/sbin"; command -v npu-smi'

@@ -10,15 +10,18 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import adbutils
 
+from farm.model.device import Device
 from farm.model.errors import DeviceError
 from workers.transports.adb_server import ADB_ERRORS, ADB_TIMEOUTS, AdbConnection, AdbServer
 from workers.transports.command import Channel
 from workers.transports.copy_watch import STALL_SECONDS, watch_copy
 from workers.transports.copying import LocalFile, refused
+from workers.transports.forwarding import forwarding
 from workers.transports.protocol import NO_HASHES, PATIENCE, never, silent
 from workers.transports.shell import ShellTransport
 
@@ -35,10 +38,10 @@ _MESSAGE_DATA = 64 << 10
 
 
 class AdbTransport(ShellTransport):
-    def __init__(self, serial: str, adb_server: str | None = None, patience: float = PATIENCE) -> None:
-        super().__init__(f"phone {serial}", patience)
-        self._serial = serial
-        self._server = AdbServer(adb_server, patience)
+    def __init__(self, device: Device, patience: float = PATIENCE) -> None:
+        super().__init__(f"phone {device.serial}", patience)
+        self._serial = device.serial or ""
+        self._server = AdbServer(device.adb_server, patience)
         self._dialling = threading.Lock()
         self._uploads: set[_Upload] = set()
 
@@ -64,6 +67,16 @@ class AdbTransport(ShellTransport):
                 raise DeviceError(f"lost the connection to {self.name} during a copy: {error}") from error
             finally:
                 self._uploads.discard(upload)
+
+    def forward(self, port: int) -> AbstractContextManager[int]:
+        """`adb forward` would listen beside the adb server, which may be on another computer."""
+
+        def dial() -> socket.socket:
+            stream: socket.socket = self._service(f"tcp:{port:d}").conn
+            stream.settimeout(None)
+            return stream
+
+        return forwarding(dial)
 
     def login_argv(self) -> Sequence[str]:
         program = "adb"

@@ -5,11 +5,15 @@ host key, a key that is refused) raises UserError. No library's own exception ge
 """
 
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 from typing import Protocol
 
+from farm.config.plugins import load_plugin
+from farm.config.settings import load_settings
+from farm.model.device import Device
 from farm.model.errors import DeviceError
 
 OUTPUT_LIMIT = 4 << 20
@@ -77,7 +81,20 @@ class Transport(Protocol):
         A file whose bytes, as they are sent, lack the SHA-256 in `hashes` raises ChangedFileError.
         """
 
+    def pull(self, path: str, target: Path, *, limit: int, stop: Callable[[], bool] = never) -> None:
+        """Copies a file from the device, up to its first `limit` bytes."""
+
+    def forward(self, port: int) -> AbstractContextManager[int]:
+        """Gives a port on this computer's loopback that leads to `port` on the device's."""
+
     def login_argv(self) -> Sequence[str]:
         """The plain `adb … shell` or `ssh …` command that a person would use; a script may follow it."""
 
     def close(self) -> None: ...
+
+
+def connect(device: Device) -> Transport:
+    """Touches nothing yet: the first call on the transport connects."""
+    # However short the lease, a busy device needs time to answer.
+    transport: Transport = load_plugin("transport", device.transport)(device, max(load_settings().lease, 5.0))
+    return transport

@@ -1,11 +1,15 @@
-"""`run` and `lines`, for every transport that can start a shell command."""
+"""`run`, `lines` and `pull`, for every transport that can start a shell command."""
 
 import contextlib
+import shlex
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
 
+from farm.model.errors import UserError
 from workers.transports.command import Channel, RemoteCommand
+from workers.transports.copying import CopyStoppedError
 from workers.transports.output import HeadAndTail
 from workers.transports.process_tree import GRACE_SECONDS
 from workers.transports.protocol import OUTPUT_LIMIT, PATIENCE, Completed, ConnectionLostError, never, silent
@@ -75,6 +79,27 @@ class ShellTransport(ABC):
                 raise self._lost(command, Completed(None, rest, b"", time.monotonic() - began))
             if command.exit_status is not None and rest:
                 yield rest
+
+    def pull(self, path: str, target: Path, *, limit: int, stop: Callable[[], bool] = never) -> None:
+        complaint = b""
+        with (
+            self._start(f"head -c {limit:d} <{shlex.quote(path)}", b"") as command,
+            target.open("wb") as file,
+        ):
+            for stdout, stderr in command.output(stop):
+                file.write(stdout)
+                complaint = (complaint + stderr)[-300:]
+            status, lost = command.exit_status, command.lost
+        if status is None:
+            raise (
+                self._lost(command, Completed(None, b"", b"", 0))
+                if lost
+                else CopyStoppedError(f"the copy of {path} was stopped")
+            )
+        if status:
+            raise UserError(
+                f"cannot read {path} on {self.name}: {complaint.decode(errors='replace').strip()}"
+            )
 
     def close(self) -> None:
         for command in self._commands.copy():

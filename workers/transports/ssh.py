@@ -14,6 +14,7 @@ from farm.model.errors import DeviceError
 from workers.transports.command import Channel
 from workers.transports.copy_watch import STALL_SECONDS, watch_copy
 from workers.transports.copying import LocalFile, refused
+from workers.transports.forwarding import forwarding
 from workers.transports.protocol import NO_HASHES, PATIENCE, never, silent
 from workers.transports.shell import ShellTransport
 from workers.transports.ssh_config import Route, find_route, login_argv
@@ -60,6 +61,22 @@ class SshTransport(ShellTransport):
                 raise DeviceError(f"lost the connection to {self.name} during a copy")
         if status:
             raise refused(self.name, (complaints + last_words)[:1000])
+
+    @contextlib.contextmanager
+    def forward(self, port: int) -> Iterator[int]:
+        def dial() -> paramiko.Channel:
+            try:
+                return session.open_channel(
+                    "direct-tcpip", ("127.0.0.1", port), ("127.0.0.1", 0), timeout=self.patience
+                )
+            except SSH_ERRORS as error:
+                raise DeviceError(f"{self.name} did not connect to its port {port}: {error}") from error
+
+        # On a connection of its own, so that no heartbeat waits behind it.
+        with contextlib.closing(_Connection(find_route(self._device), self.patience)) as connection:
+            session = connection.session
+            with forwarding(dial) as local_port:
+                yield local_port
 
     def login_argv(self) -> Sequence[str]:
         return login_argv(self._device)

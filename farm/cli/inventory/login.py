@@ -14,7 +14,7 @@ from farm.config.settings import Settings
 from farm.inventory.holds import this_user
 from farm.model.errors import DeviceError, UserError
 from farm.store.devices import DeviceRecord
-from workers.transports.registry import connect
+from workers.transports.protocol import connect
 
 
 def become_shell(farm: Farm, name: str, command: Sequence[str]) -> None:
