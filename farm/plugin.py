@@ -12,7 +12,7 @@ from farm.model.observation import NO_OUTCOME, Answer, Block, Divergence, Measur
 from farm.model.patterns import find_all, matching
 from farm.model.prompts import PlannedPrompt, Token
 from farm.model.task import FARMS_OWN_PARAMETERS, Kind, TaskSpec
-from farm.model.values import AnyCase, Duration, Frozen, Name, Param, Pattern, Word
+from farm.model.values import AnyCase, Duration, Frozen, Name, Param, Pattern, Word, number_or_text
 from farm.model.verdict import DECODE, PERPLEXITY, PREFILL, Better, Finding, Verdict
 from farm.sdk.arguments import ArgumentError, flags_in, refuse_overrides, refuse_sweeps
 from farm.sdk.case import Case
@@ -47,8 +47,8 @@ __all__ = [
     "ProgramTransport", "Question", "Reading", "RestLimits", "RunningAttempt", "Section", "Step",
     "StepResult", "TaskDraft", "TaskKind", "TaskSpec", "Token", "Transport", "UserError", "Verdict", "Word",
     "Workspace", "build_folders", "by_shape", "decode", "dsp_environment", "fill", "find_all", "flags_in",
-    "is_crash", "matching", "mean_and_stdev", "metric_type", "names_experts", "number", "placeholders",
-    "quantization_of", "questions", "refuse_overrides", "refuse_sweeps", "refuse_unaskable",
+    "is_crash", "matching", "mean_and_stdev", "metric_type", "names_experts", "number", "number_or_text",
+    "placeholders", "quantization_of", "questions", "refuse_overrides", "refuse_sweeps", "refuse_unaskable",
     "split_model_name", "strip_ansi", "summarise", "table_cells", "whole_number",
 ]
 # fmt: on

@@ -116,11 +116,17 @@ def _copying(copy: _Copy, device: Device, login: Sequence[str], cache: Cache) ->
 def _steps(evidence: Evidence, folder: str) -> Iterator[str]:
     yield f"cd {shlex.quote(folder)} || exit"
     yield from filter(None, [evidence.preamble.strip()])
-    for result in evidence.steps:
+    secrets = [secret.name for secret in evidence.task.secrets]
+    if evidence.teardown_steps:
+        lines = (_step(result.step, secrets) for result in evidence.teardown_steps)
+        yield "\n".join(["farm_teardown() {", *lines, "}", "trap farm_teardown EXIT"])
+    for result in sorted((*evidence.setup_steps, *evidence.steps), key=lambda each: each.started or 0):
         if result.lap == 0:
-            yield _step(result.step, [secret.name for secret in evidence.task.secrets])
-    if laps := evidence.steps[-1].lap:
+            yield _step(result.step, secrets)
+    if laps := max((result.lap for result in evidence.steps), default=0):
         yield _comment(f"farm ran these steps {laps + 1} times in a row.")
+    if any(result.step.role == "background" for result in evidence.steps):
+        yield "kill $farm_background"
 
 
 def _step(step: Step, secrets: Sequence[str]) -> str:
@@ -128,7 +134,10 @@ def _step(step: Step, secrets: Sequence[str]) -> str:
     launch = f"(\n{launch_script(step, secrets)}\n)"
     fed = f"printf %s {shlex.quote(step.stdin)} | {launch}" if step.stdin else f"{launch} </dev/null"
     shown = [f"[ ! -f {shlex.quote(name)} ] || cat <{shlex.quote(name)}" for name in step.collect]
-    return "\n".join([_comment(step.name), f"{fed} || exit", *shown])
+    then = {"background": ' & farm_background="$farm_background $!"', "teardown": ""}.get(
+        step.role, " || exit"
+    )
+    return "\n".join([_comment(step.name), fed + then, *shown])
 
 
 def _fed(shell: str, script: str, secrets: Sequence[str] = ()) -> str:

@@ -6,6 +6,7 @@ Under `locks/` in farm's folder:
     SLOT/holder       owner, token, and the id and pid of the holder
     SLOT/OWNER.token  the newest token that the owner has shown here
     SLOT/ID.steps     the ids of the steps run under that holder; removed at release
+    SLOT/teardown     a script that is still to be run here; its work folder is kept until it has
     ID.claim          someone is taking slots just now
 """
 
@@ -66,8 +67,11 @@ for slot in $slots; do
 done
 kill_steps $left
 rm -f $left $id.claim
-for slot in $slots; do empty_work ../work/$slot; done
-echo held $id $PPID $$
+pending=
+for slot in $slots; do
+    if [ -f $slot/teardown ]; then pending=$slot; else empty_work ../work/$slot; fi
+done
+echo held $id $PPID $$ $pending
 exec sleep 99999999
 """
 
@@ -81,6 +85,7 @@ kill_steps() {
 
 # empty_idle_work, in farm's folder: empties the work folders of the slots that nobody holds. While a lock is
 # being taken, neither the taker nor its owner's older token holds the slots that are asked for.
+# A tear-down that is still to come keeps the small files, in which its set-up may have noted what to restore.
 _EMPTY_WORK = """
 empty_work() { [ ! -e "$1" ] || rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }; } 2>/dev/null
 is_held() {
@@ -93,7 +98,9 @@ empty_idle_work() {
     for work in work/*; do
         [ -d "$work" ] && ! is_held "${work#work/}" || continue
         kill_steps "locks/${work#work/}"/*.steps 2>/dev/null
-        is_held "${work#work/}" || empty_work "$work"
+        is_held "${work#work/}" && continue
+        if [ -f "locks/${work#work/}/teardown" ]; then find "$work" -type f -size +64k -exec rm -f {} +
+        else empty_work "$work"; fi
     done
 }
 """
@@ -112,6 +119,11 @@ class SlotLock:
     Unless the lock is still ours, it prints SUPERSEDED_MARK on stderr and exits with SUPERSEDED_STATUS.
     It also records the step, for a successor to kill.
     """
+    teardown_files: Sequence[str]
+    """For each slot, where to leave a script that its next holder must run first."""
+    has_teardown: bool
+    """An earlier holder left one. `empty_folders` must follow it."""
+    empty_folders: str
 
 
 @dataclass(frozen=True)
@@ -119,6 +131,7 @@ class _Holder:
     id: str
     wrapper_pid: str
     script_pid: str
+    has_teardown: bool
 
 
 def await_release(release: threading.Thread) -> None:
@@ -155,7 +168,11 @@ def hold_slots(
         raise
     slot_folders = [f"{locks}/{name}" for name in names]
     try:
-        yield SlotLock(_guard(slot_folders, holder))
+        teardown_files = [f"{each}/teardown" for each in slot_folders]
+        emptying = _EMPTY_WORK + "".join(
+            f"empty_work {shlex.quote(work_folder(folder, slot))}\n" for slot in slots
+        )
+        yield SlotLock(_guard(slot_folders, holder), teardown_files, holder.has_teardown, emptying)
     except DeviceError:
         on_release = _await_briefly  # The device may be out of reach.
         raise
@@ -191,8 +208,8 @@ def _await_holder(answers: Iterator[bytes], locks: str, owner: str, token: int) 
     for answer in answers:
         line = answer.decode(errors="replace")
         match line.split():
-            case ["held", holder_id, wrapper_pid, script_pid]:
-                return _Holder(holder_id, wrapper_pid, script_pid)
+            case ["held", holder_id, wrapper_pid, script_pid, *pending]:
+                return _Holder(holder_id, wrapper_pid, script_pid, bool(pending))
             case ["busy", slot, other]:
                 raise DeviceBusyError(
                     f"slot {unquote(slot)} is in use by another farm, whose FARM_HOME or database differs "

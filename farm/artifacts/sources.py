@@ -114,6 +114,20 @@ class Sources:
         )
 
     @explaining_os_errors()
+    def file(self, source: str, *, base: Path, sha256: str | None) -> Artifact:
+        """As a model, except that a local program keeps its x bit."""
+        found = self.model(source, base=base, sha256=sha256)
+        if found.device_path or _hub(source) or _URL.match(source):
+            return found
+        path = _existing(source, base)
+        entry = safe_name(path.name) if found.is_file else None
+        files = {entry: path} if entry else list_files(path) if path.is_dir() else {}
+        if not (programs := [name for name, each in files.items() if each.stat().st_mode & 0o100]):
+            return found
+        added = self.cache.add_folder(files, name=found.name, origin=found.origin, executables=programs)
+        return added.model_copy(update={"entry": entry})
+
+    @explaining_os_errors()
     def tokenizer(self, source: str, *, base: Path) -> Artifact:
         """A file stands for the folder that it is in, where its template and settings are."""
         if hub := _hub(source):

@@ -184,7 +184,8 @@ def _notes(case: Case, gate: GateRecord, processors: Collection[Processor]) -> I
     for clock in clocks:
         cap = gate.idle.caps.get(clock.name) if gate.idle else None
         if cap and clock.top_mhz and cap < clock.top_mhz * 0.98:
+            when = "After the set-up" if case.evidence.setup_steps else "Even at rest"
             yield Finding(
                 code="vendor-cap",
-                message=f"Even at rest, {clock.name} is capped at {cap:,.0f} of {clock.top_mhz:,.0f} MHz.",
+                message=f"{when}, {clock.name} is capped at {cap:,.0f} of {clock.top_mhz:,.0f} MHz.",
             )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
-from farm.checks import heat, sustained
+from farm.checks import heat, setup, sustained
 from farm.checks.cut_output import check_cut_output
 from farm.checks.failure import find_failure, note_termination
 from farm.checks.findings import internal_error
@@ -49,8 +49,16 @@ def judge_safely(evidence: Evidence) -> Judgement:
 
 
 def judge(evidence: Evidence, engine: Engine) -> Judgement:
+    around = [*setup.failed_teardowns(evidence), *setup.uncollected_files(evidence)]
+    judgement = _judge_steps(evidence, engine)
+    return amended(judgement, around) if around else judgement
+
+
+def _judge_steps(evidence: Evidence, engine: Engine) -> Judgement:
     if evidence.ending != "completed":
         return ruling(_ENDINGS[evidence.ending].model_copy(update={"message": evidence.reason}))
+    if failure := setup.failed_setup(evidence):
+        return ruling(failure)
     case, kind = _open_case(evidence, engine), find_kind(evidence.task.kind)
     judgement = Judgement(verdict=Verdict.OK, metrics=_metrics(case, kind), version=VERSION)
     judgement = amended(judgement, [*check_cut_output(case, engine), *check_logged_answers(case)])

@@ -21,7 +21,7 @@ COLOURS = {
     **dict.fromkeys(("failed", "wrong", "lost", "offline", "quarantined"), "red"),
     **dict.fromkeys(("slower", "worse", "regression"), "red"),
     **dict.fromkeys(("incomplete", "not measured"), "yellow"),
-    **dict.fromkeys(("running", "staging", "cooling", "triage"), "cyan"),
+    **dict.fromkeys(("running", "staging", "cooling", "triage", "collecting"), "cyan"),
 }
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, create_model, model_validator
@@ -28,19 +29,47 @@ def shorthand(key: str) -> BeforeValidator:
     return BeforeValidator(expand)
 
 
-def _storable(env: dict[str, str]) -> dict[str, str]:
-    for name, value in env.items():
+def _storable(env: Mapping[str, str | tuple[str, ...]]) -> Mapping[str, str | tuple[str, ...]]:
+    for name, values in env.items():
         if not VARIABLE_NAME.fullmatch(name):
             raise ValueError(f"'{name}' cannot name a variable. Use letters, digits and _")
-        if looks_secret(name, value) and not REFERENCE.search(value):
-            raise ValueError(
-                f"{name} looks like a secret, and every command is stored and shown. "
-                f"Export it where the job runs, and write 'secrets: [{name}]' in its place"
-            )
+        for value in [values] if isinstance(values, str) else values:
+            if looks_secret(name, value) and not REFERENCE.search(value):
+                raise ValueError(
+                    f"{name} looks like a secret, and every command is stored and shown. "
+                    f"Export it where the job runs, and write 'secrets: [{name}]' in its place"
+                )
     return env
 
 
+def _file_name(name: str) -> str:
+    if not VARIABLE_NAME.fullmatch(name):
+        raise ValueError("a file's name stands in braces, so use only letters, digits and _")
+    if name in ("model", "build", "prompt", "prompt_file", "max_tokens"):
+        raise ValueError(f"{{{name}}} has a meaning of its own. Give the file another name")
+    return name
+
+
+def _shell_line(line: object) -> object:
+    if isinstance(line, dict):
+        raise ValueError("YAML reads this line as keys and values, for its ': ' or '{'. Put quotes around it")
+    if isinstance(line, str) and "\0" in line:
+        raise ValueError("no command can take the character NUL. Remove it")
+    return line
+
+
+def _inside_the_folder(pattern: str) -> str:
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or ".." in path.parts or pattern.startswith("~") or not path.parts:
+        raise ValueError(
+            f"'{pattern}' names nothing inside the attempt's folder. "
+            "To collect a file from elsewhere, copy it there in 'teardown'"
+        )
+    return pattern
+
+
 Env = Annotated[dict[str, str], AfterValidator(_storable)]
+ShellLines = Annotated[tuple[Annotated[Name, BeforeValidator(_shell_line)], ...], OneOrMany]
 Args = Annotated[tuple[str, ...], OneOrMany]
 Sha256 = Annotated[str, AnyCase, Field(pattern=r"^[0-9a-f]{64}$")]
 _EMPTY_MEANS_DEFAULTS = BeforeValidator(lambda value: {} if value is None else value)
@@ -103,7 +132,9 @@ class Section(Frozen):
     model_config = ConfigDict(extra="allow")
 
     args: Args = ()
-    env: Env = {}
+    env: Annotated[
+        dict[str, Annotated[tuple[str, ...], OneOrMany, Field(min_length=1)]], AfterValidator(_storable)
+    ] = {}
 
 
 class ExpectedFailure(Frozen):
@@ -132,6 +163,10 @@ class Job(Frozen):
     paired: Pairing = Pairing()
     secrets: Names = ()
     models: Annotated[dict[Name, Annotated[ModelEntry, shorthand("from")]], Field(min_length=1)]
+    files: dict[Annotated[str, AfterValidator(_file_name)], Annotated[Sources, Field(min_length=1)]] = {}
+    setup: ShellLines = ()
+    teardown: ShellLines = ()
+    collect: Annotated[tuple[Annotated[Name, AfterValidator(_inside_the_folder)], ...], OneOrMany] = ()
     exclude: Annotated[tuple[Annotated[dict[str, Names], Field(min_length=1)], ...], OneOrMany] = ()
     expect: Annotated[tuple[Annotated[ExpectedFailure, shorthand("failure")], ...], OneOrMany] = ()
     failure_rules: Annotated[tuple[FailureRule, ...], OneOrMany] = ()

@@ -64,11 +64,17 @@ def value_of(secret: Secret) -> str:
 
 
 def masked(output: bytes, values: Iterable[str]) -> bytes:
-    spellings = {os.fsencode(each) for value in values for each in _spellings(value)}
-    for spelling in sorted(spellings, key=len, reverse=True):
+    for spelling in spellings_of(values):
         in_url = spelling.startswith(b":") and spelling.endswith(b"@")
         output = output.replace(spelling, b":" + _MASK + b"@" if in_url else _MASK)
     return output
+
+
+def spellings_of(values: Iterable[str]) -> list[bytes]:
+    """The longest first."""
+    return sorted(
+        {os.fsencode(each) for value in values for each in _spellings(value)}, key=len, reverse=True
+    )
 
 
 def _spellings(value: str) -> Iterator[str]:

@@ -117,6 +117,8 @@ def is_in_command(place: Place) -> bool:
     match place:
         case ("engine", key, *_) | ("engines", _, key, *_):
             return key in ("run", "generate", "args", "env")
+        case ("setup" | "teardown", *_):
+            return True
         case (kind, "args" | "env", *_):
             return kind in plugin_names("kind")
     return False
@@ -125,7 +127,11 @@ def is_in_command(place: Place) -> bool:
 def is_stored(place: Place) -> bool:
     """All of a job's values are, but for those that say where to get a file and how to make it."""
     match place:
-        case ("models", _) | ("models", _, "from" | "glob" | "prepare" | "tokenizer" | "reference", *_):
+        case (
+            ("files", *_)
+            | ("models", _)
+            | ("models", _, "from" | "glob" | "prepare" | "tokenizer" | "reference", *_)
+        ):
             return False
         case ("engine", key, *_) | ("engines", _, key, *_):
             return key != "from"

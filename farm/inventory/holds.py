@@ -54,8 +54,9 @@ def release(tx: Transaction, device_id: str, by: str, *, force: bool = False) ->
 
 
 def enable(tx: Transaction, device_id: str) -> None:
-    """Also ends a quarantine. The device takes tasks again once it has answered a probe."""
+    """Also forgets a failed tear-down, and ends a quarantine once the device has answered a probe."""
     devices.disable(tx, device_id, None)
+    devices.note_teardown(tx, device_id, [slot.name for slot in devices.slots_of(tx, [device_id])], None)
     if _current(tx, device_id).health == "quarantined":
         devices.clear_losses(tx, device_id)
         devices.set_health(tx, device_id, "offline", devices.UNPROBED)

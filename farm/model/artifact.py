@@ -43,6 +43,10 @@ class ModelFacts(Frozen):
     """The weights that decoding one token must read: no idle experts, no unread embedding table."""
 
 
+def file_role(name: str) -> str:
+    return f"file-{name}"
+
+
 class Inputs(Frozen):
     """All that a task needs on one kind of device."""
 
@@ -52,6 +56,8 @@ class Inputs(Frozen):
     model_facts: ModelFacts = ModelFacts()
     extras: dict[str, Artifact] = {}
     """More files to stage, by role. `logits` holds the reference model's."""
+    job_files: dict[str, Artifact] = {}
+    """Those under the job's `files`, by name."""
     trusted_build: Artifact | None = None
     """A build for the host's CPU, on which triage tries the same model."""
 
@@ -59,10 +65,11 @@ class Inputs(Frozen):
     def by_role(self) -> dict[str, Artifact]:
         """All that a device needs."""
         given = {"build": self.build, "model": self.model, **self.extras}
+        given |= {file_role(name): each for name, each in self.job_files.items()}
         return {role: each for role, each in given.items() if each}
 
     @property
     def files(self) -> list[Artifact]:
         """All that comes from the host."""
-        every = (self.build, self.model, self.trusted_build, *self.extras.values())
+        every = (self.build, self.model, self.trusted_build, *self.extras.values(), *self.job_files.values())
         return [each for each in every if each and not each.device_path]

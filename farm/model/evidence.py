@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from farm.model.artifact import Inputs
+from farm.model.artifact import Artifact, Inputs
 from farm.model.device import DeviceFacts
 from farm.model.heat import GateRecord, HeatHistory, Reading
 from farm.model.task import TaskSpec
@@ -13,6 +13,7 @@ IMPORTED = "imported"
 CUT_MARK = b"\n[farm: output was cut here]\n"
 
 Ending = Literal["completed", "cancelled", "interrupted", "lost", "unserved", "refused", "busy", "broken"]
+Role = Literal["setup", "background", "measured", "teardown"]
 
 
 class Step(Frozen):
@@ -29,6 +30,10 @@ class Step(Frozen):
     """Files to read back from the folder afterwards, where they exist."""
     varies: bool = False
     """In a survey: it asks about the device's present state, so its answer is never remembered."""
+    role: Role = "measured"
+    """Set-up and background steps start first, in their order, and only the latter go on beside the
+    measured steps. Tear-down steps come last, whatever has happened.
+    """
 
 
 class StepResult(Frozen):
@@ -58,6 +63,13 @@ class Control(Frozen):
     steps: tuple[StepResult, ...]
 
 
+class Uncollected(Frozen):
+    name: str
+    """A file's path, or a pattern that matched none."""
+    refusal: str | None = None
+    """Why a file that was there has not been kept."""
+
+
 class Evidence(Frozen):
     task: TaskSpec
     inputs: Inputs = Inputs()
@@ -66,6 +78,14 @@ class Evidence(Frozen):
     preamble: str = ""
     """The platform's shell lines before each step."""
     steps: tuple[StepResult, ...] = ()
+    """The engine's background and measured steps, which its parser reads."""
+    setup_steps: tuple[StepResult, ...] = ()
+    teardown_steps: tuple[StepResult, ...] = ()
+    earlier_teardown: StepResult | None = None
+    """That of an attempt which lost this slot before it could tear down."""
+    collected: tuple[Artifact, ...] = ()
+    """Each is named by its path in the attempt's folder."""
+    uncollected: tuple[Uncollected, ...] = ()
     control: Control | None = None
     baseline_steps: tuple[StepResult, ...] = ()
     """The same prompts on the baseline's build, just before, where that is the reference."""
@@ -76,3 +96,9 @@ class Evidence(Frozen):
     reason: str = ""
     """Why it did not complete."""
     imported: bool = False
+
+    @property
+    def all_steps(self) -> tuple[StepResult, ...]:
+        """In the order in which they began, without the baseline's and triage's."""
+        earlier = (self.earlier_teardown,) if self.earlier_teardown else ()
+        return (*earlier, *self.setup_steps, *self.steps, *self.teardown_steps)

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 from farm.model.artifact import Inputs
 from farm.model.prompts import CorrectnessPlan
 from farm.model.secrets import Secret
-from farm.model.values import Duration, Fraction, Frozen, Param, Pattern, Word
+from farm.model.values import Duration, Fraction, Frozen, Param, Pattern, Word, number_or_text
 
 Kind = str
 """The name of a kind of task, such as `benchmark`."""
@@ -84,6 +84,11 @@ class TaskSpec(Frozen):
     params: dict[str, Param] = {}
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    env_axes: tuple[str, ...] = ()
+    """The variables for which its job lists several values."""
+    setup: tuple[str, ...] = ()
+    teardown: tuple[str, ...] = ()
+    collect: tuple[str, ...] = ()
     secrets: tuple[Secret, ...] = ()
     correctness: CorrectnessPlan | None = None
     baseline: Baseline | None = None
@@ -106,6 +111,11 @@ class TaskSpec(Frozen):
         """A whole-number parameter such as `threads`, if the task has it."""
         value = self.params.get(name)
         return value if isinstance(value, int) and not isinstance(value, bool) else None
+
+    @property
+    def point(self) -> dict[str, Param]:
+        """Its place in the matrix, by which results are labelled: its parameters, and its `env_axes`."""
+        return self.params | {name: number_or_text(self.env[name]) for name in self.env_axes}
 
     def on_baseline(self) -> "TaskSpec":
         """The task that gives the reference's answers. It has no use for probes."""

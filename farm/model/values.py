@@ -53,6 +53,11 @@ def _parse_fraction(value: Any) -> Any:
     return value
 
 
+def number_or_text(value: Any) -> Any:
+    """A whole number only where it reads back the same: `007` and `1.10` stay as written."""
+    return int(value) if isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) else value
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 

@@ -1,6 +1,6 @@
 """Builds and model files, from the sources that a job names. Each is resolved once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -20,14 +20,6 @@ def first_match(sources: Sequence[Source], device: KnownDevice, engine: JobEngin
     return next((each for each in sources if each.when.holds(device, (engine.name, engine.entry.kind))), None)
 
 
-def shadowed(sources: Sequence[Source]) -> Iterator[tuple[int, int]]:
-    """The index of each source that can never be the first to match, with that of one before it that does."""
-    for index, source in enumerate(sources):
-        covering = (at for at, earlier in enumerate(sources[:index]) if earlier.when.covers(source.when))
-        if (at := next(covering, None)) is not None:
-            yield index, at
-
-
 class InputResolver:
     def __init__(self, file: JobFile, resolver: Resolver, host: DeviceFacts) -> None:
         self._file = file
@@ -36,6 +28,7 @@ class InputResolver:
         self._host = host
         self._builds: dict[object, Artifact] = {}
         self._model = cache(self._resolve_model)
+        self._job_file = cache(resolver.file)
         self._own_host_build = cache(self._find_own_host_build)
         self._standard_host_build: Artifact | None = None
 
@@ -56,6 +49,9 @@ class InputResolver:
         if quantization:
             return self._resolver.quantize(model, quantization, tool=self.host_build(engine.name))
         return self._resolver.as_gguf(model) if engine.engine.model_format == "gguf" else model
+
+    def job_file(self, source: Source) -> Artifact:
+        return self._job_file(source.origin, base=self._base, sha256=source.sha256)
 
     def model_facts(self, model: Artifact) -> ModelFacts:
         return self._resolver.model_facts(model)
@@ -117,6 +113,9 @@ class DryRunResolver(InputResolver):
         self, engine: JobEngine, entry: ModelEntry, source: Source, quantization: str | None
     ) -> Artifact:
         return self._named(source, is_file=engine.engine.model_format == "gguf" or bool(quantization))
+
+    def job_file(self, source: Source) -> Artifact:
+        return self._named(source, is_file=True)
 
     def model_facts(self, model: Artifact) -> ModelFacts:
         return ModelFacts()

@@ -66,9 +66,19 @@ def read_job(document: Document) -> JobFile:
     return JobFile(document, job, engines, kinds)
 
 
+def env_axes(document: Document, job: Job, kind: Kind) -> Axes:
+    """The variables whose values are written as a list, even if it holds only one."""
+    return {
+        name: tuple(dict.fromkeys(values))
+        for name, values in job.sections[kind].env.items()
+        if isinstance(document.data[kind]["env"][name], list)
+    }
+
+
 def _check_size(document: Document, job: Job, device_classes: int) -> None:
     sizes = {
         kind: math.prod(len(axis) for axis in (section.model_extra or {}).values() if isinstance(axis, list))
+        * math.prod(map(len, section.env.values()))
         for kind, section in job.sections.items()
     }
     files = sum(len(entry.quantize) or 1 for entry in job.models.values())
@@ -119,6 +129,13 @@ def _read_engine(document: Document, job: Job, name: str, kinds: Sequence[Kind])
         waiting = [axes[other] for other in axes if kind in find_kind(other).waits_for]
         defaults = find_kind(kind).default_axes(given, waiting)
         axes[kind] = {**{key: axis for key, axis in defaults.items() if key in known}, **given}
+        taken = {*CELL_FIELDS, *axes[kind], *entry.params}
+        for key in env_axes(document, job, kind).keys() & taken:
+            raise document.error(
+                (kind, "env", key), f"'{key}' already labels the results. Give it one value."
+            )
+        for key in job.files.keys() & taken - {*CELL_FIELDS}:
+            raise document.error(("files", key), f"'{key}' is a parameter too. Give the file another name.")
         wanted = {key: value for key, value in entry.params.items() if key in known or key in unknown}
         own_params[kind] = {key: axis[0] for key, axis in reader.axes(wanted, (*place, "params")).items()}
     return JobEngine(name, entry, engine, settings, axes, own_params, place)
@@ -146,7 +163,7 @@ class _Parameters:
 
 def _check_patterns(document: Document, job: Job, engines: tuple[JobEngine, ...]) -> None:
     """A misspelt key would silently pick nothing."""
-    known = {*CELL_FIELDS}
+    known = {*CELL_FIELDS, *(name for kind in job.sections for name in env_axes(document, job, kind))}
     for each in engines:
         known.update(*each.axes.values(), *each.own_params.values())
     patterns = {"exclude": job.exclude, "expect": [expected.cells for expected in job.expect]}

@@ -21,7 +21,7 @@ def pattern_fields(task: TaskSpec, device: KnownDevice) -> dict[str, Param | Non
     """What `exclude` and `expect` can pick a task by."""
     names = {"kind": task.kind, "engine": task.engine, "model": task.model, "quantization": task.quantization}
     traits = {"device": device.name, "platform": device.trait("platform"), "soc": device.trait("soc")}
-    return {**task.params, **names, **traits}
+    return {**task.point, **names, **traits}
 
 
 class PlanBuilder:

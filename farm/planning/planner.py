@@ -1,25 +1,21 @@
 """Expands a job's matrix over its devices: models into variants, variants into drafts, drafts into tasks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cache
 from itertools import chain
 
 from farm.artifacts.resolver import Resolver
-from farm.checks.failure_rules import rules_for
-from farm.config.job import Source
 from farm.config.matrix import picks, points
 from farm.config.selector import KnownDevice
-from farm.config.yaml_tree import Place
 from farm.model.plan import Plan
 from farm.model.task import AFFECTS_OUTPUT, Kind, TaskSpec
 from farm.model.values import Param
-from farm.model.verdict import Verdict
 from farm.planning.devices import DeviceClass, DeviceLookup, choose_devices
-from farm.planning.inputs import DryRunResolver, InputResolver, shadowed
-from farm.planning.job_file import JobFile
+from farm.planning.inputs import DryRunResolver, InputResolver
+from farm.planning.job_file import JobFile, env_axes
+from farm.planning.mistakes import likely_mistakes
 from farm.planning.plan_builder import PlanBuilder, pattern_fields
 from farm.planning.secrets import plan_secrets
 from farm.planning.variants import ModelVariant, VariantFinder
@@ -89,6 +85,7 @@ class _Planner:
             )
             for kind, section in file.job.sections.items()
         }
+        self._env_axes = {kind: env_axes(file.document, file.job, kind) for kind in file.kinds}
         self._excludes_used: set[int] = set()
         self._models_used: set[str] = set()
 
@@ -106,7 +103,10 @@ class _Planner:
             reasons = "".join(f"\n  {reason}" for reason in self._variants.passed_over)
             fix = reasons or " Check the job's `when`, `glob`, `quantization` and `exclude`."
             raise self._file.document.error(("models",), f"no task is left to run.{fix}")
-        for reason in (*self._variants.passed_over, *self._likely_slips()):
+        for reason in (
+            *self._variants.passed_over,
+            *likely_mistakes(self._file, self._excludes_used, self._models_used),
+        ):
             self._warn(reason)
         for path in self._inputs.missing if isinstance(self._inputs, DryRunResolver) else ():
             self._warn(f"{path} does not exist. Paths are relative to the job file.")
@@ -119,7 +119,7 @@ class _Planner:
         baseline = next((each for each in variants if each.engine.name == self._file.job.baseline), None)
         together: dict[object, list[TaskDraft]] = defaultdict(list)
         for variant in variants:
-            for point in points(variant.engine.axes[kind]):
+            for point in points({**variant.engine.axes[kind], **self._env_axes[kind]}):
                 draft = self._draft(kind, variant, point)
                 if not (able := [each.name for each in devices.devices if self._suits(draft, each)]):
                     continue
@@ -131,6 +131,7 @@ class _Planner:
 
     def _draft(self, kind: Kind, variant: ModelVariant, point: Mapping[str, Param]) -> TaskDraft:
         job, engine, section = self._file.job, variant.engine, self._file.job.sections[kind]
+        varied = {name: str(point[name]) for name in self._env_axes[kind]}
         spec = TaskSpec(
             kind=kind,
             measured=find_kind(kind).measured,
@@ -142,7 +143,11 @@ class _Planner:
             params={name: point[name] for name in engine.axes[kind] if name in point}
             | engine.own_params[kind],
             args=engine.entry.args + section.args,
-            env=engine.entry.env | section.env,
+            env=engine.entry.env | {name: values[0] for name, values in section.env.items()} | varied,
+            env_axes=tuple(varied),
+            setup=job.setup,
+            teardown=job.teardown,
+            collect=job.collect,
             thermal=job.thermal,
             scatter=job.scatter,
             timeout=job.timeout,
@@ -185,30 +190,6 @@ class _Planner:
             added[spec.kind, spec.engine][index] = spec
             before = [index] if first_round else []
 
-    def _likely_slips(self) -> Iterator[str]:
-        """No errors, since another inventory or other variables may give them a use."""
-        job, where = self._file.job, self._file.document.where
-        for index in sorted(set(range(len(job.exclude))) - self._excludes_used):
-            yield f"{where(('exclude', index))}: this excludes no task. Check its spelling."
-        for name in sorted(job.models.keys() - self._models_used):
-            yield f"{where(('models', name))}: no device gets {name}. Check its `when` and `quantization`."
-        for place, sources in self._source_lists():
-            section = "models" if place[0] == "models" else "engines"
-            for index, earlier in shadowed(sources):
-                yield (
-                    f"{where((*place, 'from', index))}: source {index + 1} is never used: 'from' takes the "
-                    f"first that suits a device, and source {earlier + 1} always comes first. "
-                    f"Give each a `when`, or list them apart under '{section}' to run them all."
-                )
-        codes = [*Verdict, *(rule.code for rule in rules_for(job.failure_rules))]
-        for index, expected in enumerate(job.expect):
-            if expected.failure not in codes and (near := get_close_matches(expected.failure, codes, 1, 0.8)):
-                yield f"{where(('expect', index))}: '{expected.failure}' looks like a slip for '{near[0]}'."
-
-    def _source_lists(self) -> Iterator[tuple[Place, Sequence[Source]]]:
-        yield from ((engine.place, engine.entry.sources) for engine in self._file.engines)
-        yield from ((("models", name), entry.sources) for name, entry in self._file.job.models.items())
-
 
 def _only_on(draft: TaskDraft, devices: Collection[str]) -> TaskDraft:
     return replace(draft, inputs={name: each for name, each in draft.inputs.items() if name in devices})
@@ -237,8 +218,8 @@ def _checks_of(task: TaskSpec, checks: Mapping[int, TaskSpec]) -> list[int]:
     """The checks that ran as this task will; failing those, the ones on the CPU."""
 
     def ran_alike(check: TaskSpec) -> bool:
-        shared = check.params.keys() & task.params.keys() & set(AFFECTS_OUTPUT)
-        return all(check.params[name] == task.params[name] for name in shared)
+        shared = check.point.keys() & task.point.keys() & {*AFFECTS_OUTPUT, *task.env_axes}
+        return all(check.point[name] == task.point[name] for name in shared)
 
     alike = [index for index, check in checks.items() if ran_alike(check)]
     return alike or [index for index, check in checks.items() if check.backend in (None, "cpu")]

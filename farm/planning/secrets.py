@@ -18,7 +18,7 @@ def plan_secrets(
     for line, name in document.exposed_secrets:
         warn(
             f"{document.path}:{line}: {name} is a secret, but here its value is stored and shown. "
-            "Use it only in 'run', 'generate', 'args' or 'env'."
+            "Use it only in 'run', 'generate', 'args', 'env', 'setup' or 'teardown'."
         )
     for name, found in document.secrets.items():
         secret, where = Secret(name=name, exported=name in file.job.secrets), f"{document.path}:{found.line}"
@@ -55,5 +55,7 @@ def with_secrets(spec: TaskSpec, secrets: Sequence[Secret]) -> TaskSpec:
     """Only those that it needs, so that one engine's secret does not hold up another's tasks."""
     if not secrets:
         return spec
-    used = REFERENCE.findall(spec.model_dump_json(include={"settings", "args", "env", "baseline"}))
+    used = REFERENCE.findall(
+        spec.model_dump_json(include={"settings", "args", "env", "baseline", "setup", "teardown"})
+    )
     return spec.model_copy(update={"secrets": tuple(s for s in secrets if s.exported or s.name in used)})

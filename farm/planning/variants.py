@@ -69,6 +69,15 @@ class VariantFinder:
             where = document.where((*engine.place, "from"))
             self.passed_over[f"{where}: no source of {engine.name} is meant for {device.name}"] = None
             return
+        job_files = {}
+        for key, sources in self._file.job.files.items():
+            if (source := first_match(sources, device, engine)) is None:
+                self.passed_over[
+                    f"{document.where(('files', key))}: no source of {key} is meant for {device.name}"
+                ] = None
+                return
+            with document.blame(("files", key, sources.index(source))):
+                job_files[key] = self._resolver.job_file(source)
         with document.blame(("models", name, "glob" if entry.glob else "from")):
             for file in self._files(engine, name, device):
                 build = self._resolver.build(engine, build_source, device.facts) if build_source else None
@@ -82,7 +91,11 @@ class VariantFinder:
                         break
                     facts = self._resolver.model_facts(model)
                     known = wanted or file.quantization or facts.quantization or quantization_of(model.name)
-                    yield file.model, known, Inputs(build=build, model=model, model_facts=facts)
+                    yield (
+                        file.model,
+                        known,
+                        Inputs(build=build, model=model, model_facts=facts, job_files=job_files),
+                    )
 
     def _takes_gguf(self, engine: JobEngine) -> bool:
         """In a job of several kinds of engine, `quantize` is meant for those that read GGUF."""

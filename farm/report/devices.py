@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from farm.model.device import Device, DeviceFacts
@@ -34,6 +34,7 @@ class SlotState:
     run: str | None = None
     task: str | None = None
     subject: str | None = None
+    teardown_failure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def device_states(tx: Transaction, ids: Collection[str] | None = None) -> list[D
     under_way = {each.id: each for each in attempts.in_state(tx, "sent", "claimed")}
     slots = defaultdict(list)
     for slot in devices.slots_of(tx, ids):
-        slots[slot.device].append(_slot_state(tx, slot, under_way.get(slot.attempt_id or 0)))
+        state = _slot_state(tx, slot, under_way.get(slot.attempt_id or 0))
+        slots[slot.device].append(replace(state, teardown_failure=slot.teardown_failure))
     processes = workers.every(tx)
     in_fleet = tx.connection.dialect.name != "sqlite" or any(each.role != "embedded" for each in processes)
     alive = {each.name for each in processes if each.alive}

@@ -22,7 +22,7 @@ class StepLog:
 
 def step_logs(evidence: Evidence, *, most_bytes: int | None = None) -> list[StepLog]:
     """With `most_bytes`, only the first and last steps, whose streams each get an equal share."""
-    steps = [(result.step.name, result) for result in evidence.steps]
+    steps = [(result.step.name, result) for result in evidence.all_steps]
     if control := evidence.control:
         steps += [(f"{result.step.name} on {control.where}", result) for result in control.steps]
     skipped = max(len(steps) - _MOST_STEPS, 0) if most_bytes else 0

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from farm.model.result import SCHEMA, Run, timestamp
+from farm.report import wording
 from farm.report.devices import DeviceState, device_states
 from farm.report.schedules import ScheduleState, schedule_states
 from farm.store import runs, tasks, workers
@@ -49,6 +50,12 @@ class Status:
             # In embedded mode, a device is probed only when a command needs it.
             if device.state in ("offline", "quarantined") and (is_fleet or device.reason != UNPROBED):
                 yield f"{device.name} is {device.state}: {device.reason}"
+            for slot in (slot for slot in device.slots if slot.teardown_failure):
+                failure = " ".join(f"{slot.teardown_failure}".split())
+                yield (
+                    f"{wording.place(device.name, [slot.name])}: a teardown failed {failure.rstrip('.')}. "
+                    f"Once the device is put right, run `farm inventory enable {device.name}`."
+                )
         for run in self.runs:
             if run.state == "interrupted":
                 yield f"{run.id} was interrupted. Finish it with `farm resume {run.id}`, or cancel it."

@@ -42,9 +42,18 @@ class AttemptDetail:
             "findings": judged.get("findings", []),
             "gate": evidence and evidence.gate and evidence.gate.model_dump(mode="json"),
             "steps": [
-                {"name": each.step.name, "argv": list(each.step.argv), "env": each.step.env}
+                {
+                    "name": each.step.name,
+                    "argv": list(each.step.argv),
+                    "env": each.step.env,
+                    "role": each.step.role,
+                }
                 | each.model_dump(mode="json", include={"exit_status", "seconds", "timed_out"})
-                for each in (evidence.steps if evidence else ())
+                for each in (evidence.all_steps if evidence else ())
+            ],
+            "collected": [
+                {"name": each.name, "size": each.size, "sha256": each.digest}
+                for each in (evidence.collected if evidence else ())
             ],
             "trace": [reading.model_dump(mode="json") for reading in (evidence.trace if evidence else ())],
         }

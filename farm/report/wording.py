@@ -57,7 +57,8 @@ def kind_label(task: Result | TaskSpec) -> str:
 
 def subject(task: Result | TaskSpec) -> str:
     """`smollm2 q4_0 prompt=128 decode=32`"""
-    return " ".join(filter(None, (task.model, task.quantization, kind_label(task), parameters(task.params))))
+    point = task.params if isinstance(task, Result) else task.point
+    return " ".join(filter(None, (task.model, task.quantization, kind_label(task), parameters(point))))
 
 
 def place(device: str | None, slots: Sequence[str]) -> str:

@@ -35,6 +35,8 @@ class Workspace:
     model_is_file: bool = True
     model_facts: ModelFacts = field(default_factory=ModelFacts)
     extras: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The job's `files`, by name. farm has already put them into the task's `args` and `env`."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,37 @@
-"""A step with its whole environment, and as the shell text that runs it."""
+"""A task's steps, each with its whole environment, and the shell text that runs one."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
 
 from farm.model.device import DeviceFacts
-from farm.model.evidence import Step
+from farm.model.evidence import Step, StepResult
 from farm.model.secrets import REFERENCE, reference
 from farm.model.task import TaskSpec
 from farm.sdk.engine import Workspace, find_engine
+from farm.sdk.placeholders import fill_known, fill_shell
+
+
+def engine_steps(task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> list[Step]:
+    task = task.model_copy(update={"args": tuple(fill_known(word, workspace.files) for word in task.args)})
+    steps = find_engine(task.engine_kind).steps(task, workspace, survey)
+    return [with_environment(step, task, workspace) for step in steps]
+
+
+def job_steps(task: TaskSpec, workspace: Workspace, role: Literal["setup", "teardown"]) -> list[Step]:
+    """A step for each of the job's lines of shell."""
+    paths = {"model": workspace.model, "build": workspace.programs, **workspace.files}
+    paths = {name: path for name, path in paths.items() if path}
+    steps = (
+        Step(
+            name=f"{role} {number}",
+            role=role,
+            argv=("sh", "-c", fill_shell(line, paths, shell_variable)),
+            env={shell_variable(name): reference(name) for name in REFERENCE.findall(line)},
+        )
+        for number, line in enumerate(task.setup if role == "setup" else task.teardown, 1)
+    )
+    return [with_environment(step, task, workspace) for step in steps]
 
 
 def with_environment(step: Step, task: TaskSpec, workspace: Workspace) -> Step:
@@ -15,7 +39,8 @@ def with_environment(step: Step, task: TaskSpec, workspace: Workspace) -> Step:
     loader = "DYLD_LIBRARY_PATH" if workspace.device.system == "macos" else "LD_LIBRARY_PATH"
     env = {loader: ":".join(workspace.libraries)} if workspace.libraries else {}
     env |= {secret.name: reference(secret.name) for secret in task.secrets if secret.exported}
-    for name, value in (*step.env.items(), *task.env.items()):
+    of_job = ((name, fill_known(value, workspace.files)) for name, value in task.env.items())
+    for name, value in (*step.env.items(), *of_job):
         env[name] = value + _separator(name) + env[name] if name in env and _is_path(name) else value
     return step.model_copy(update={"env": env})
 
@@ -62,6 +87,7 @@ def preview_steps(task: TaskSpec, device: DeviceFacts) -> Sequence[Step]:
         model_is_file=model is None or model.is_file or model.entry is not None,
         model_facts=inputs.model_facts,
         extras={role: role.upper() for role in inputs.extras},
+        files={name: each.device_path or f"FILES/{each.name}" for name, each in inputs.job_files.items()},
     )
-    steps = find_engine(task.engine_kind).steps(task, workspace, {})
-    return [with_environment(step, task, workspace) for step in steps]
+    own = engine_steps(task, workspace, {})
+    return [*job_steps(task, workspace, "setup"), *own, *job_steps(task, workspace, "teardown")]

@@ -75,6 +75,7 @@ class SlotRecord:
     cold_floors: Mapping[str, float] | None
     warm_start: WarmStart | None
     model_hash: str | None
+    teardown_failure: str | None
 
 
 def every(tx: Transaction, ids: Collection[str] | None = None) -> list[DeviceRecord]:
@@ -334,6 +335,10 @@ def learn_warm_start(
     tx: Transaction, device_id: str, slot_names: Sequence[str], start: Mapping[str, float]
 ) -> None:
     _update_slots(tx, device_id, slot_names, warm_start=WarmStart(temperatures=dict(start), at=tx.now))
+
+
+def note_teardown(tx: Transaction, device_id: str, slot_names: Sequence[str], failure: str | None) -> None:
+    _update_slots(tx, device_id, slot_names, teardown_failure=failure)
 
 
 def mark_busy(tx: Transaction, device_id: str, slot_names: Sequence[str], reason: str, pause: float) -> None:

@@ -140,7 +140,7 @@ def _result(row: sa.Row[*tuple[Any, ...]]) -> Result:
         engine=spec.engine,
         model=spec.model,
         quantization=spec.quantization,
-        params=spec.params,
+        params=spec.point,
         state=row.state,
         verdict=judgement.verdict if judgement else None,
         attempts=row.attempts,

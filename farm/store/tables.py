@@ -93,6 +93,7 @@ slots = Table(
     Column("cold_floors", Json(dict[str, float])),
     Column("warm_start", Json(WarmStart)),
     Column("model_hash", CleanText),
+    Column("teardown_failure", CleanText),
 )
 
 runs = Table(

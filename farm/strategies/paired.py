@@ -24,7 +24,7 @@ def in_round(tasks: Sequence[TaskSpec], baseline: TaskSpec, number: int) -> list
     """One task of each engine, in the order of this round."""
     by_engine = {task.engine: task for task in tasks}
     # The same in every round, so that the rounds balance each other.
-    seed = int.from_bytes(repr((baseline.model or "", sorted(baseline.params.items()))).encode()) % 1_000_003
+    seed = int.from_bytes(repr((baseline.model or "", sorted(baseline.point.items()))).encode()) % 1_000_003
     order = round_order(list(by_engine), number, seed)
     return [by_engine[name].model_copy(update={"round": number}) for name in order]
 

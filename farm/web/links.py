@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from farm.model.ids import show_id
 
@@ -30,6 +30,9 @@ class PageLinks:
     def log(self, attempt: str) -> str:
         return self.to(f"api/attempts/{attempt}/log")
 
+    def collected(self, attempt: str, name: str) -> str:
+        return self.to(f"api/attempts/{attempt}/files/{quote(name)}")
+
 
 @dataclass(frozen=True)
 class ReportLinks:
@@ -44,4 +47,7 @@ class ReportLinks:
         return f"#{task}" if task in self.tasks else None
 
     def log(self, attempt: str) -> None:
+        return None
+
+    def collected(self, attempt: str, name: str) -> None:
         return None

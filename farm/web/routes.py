@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Annotated, Any, Protocol
 
 from fastapi import APIRouter, Depends, HTTPException, Request
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
 
+from farm.artifacts.collected import collected_file
+from farm.config.settings import load_settings
 from farm.model.errors import UserError
 from farm.model.result import SCHEMA
 from farm.report.logs import plain_text
@@ -48,6 +50,16 @@ def routes(views: Views) -> APIRouter:
         if shown is None or shown.evidence is None:
             raise UserError(f"{attempt} has no log: it is still running, was lost, or `farm gc` removed it.")
         return PlainTextResponse("".join(plain_text(shown.evidence)))
+
+    @router.get("/api/attempts/{attempt}/files/{name:path}")
+    def collected(attempt: str, name: str) -> Response:
+        shown = views.attempt(attempt).shown
+        files = {each.name: each for each in shown.evidence.collected} if shown and shown.evidence else {}
+        if name not in files:
+            raise UserError(f"{attempt} collected no such file, or `farm gc` removed it.")
+        # Always a download: a page that an engine wrote must not run as one of the dashboard's.
+        path = collected_file(files[name], load_settings())
+        return FileResponse(path, media_type="application/octet-stream", filename=name.rpartition("/")[2])
 
     @router.get("/static/{name}")
     async def static(name: str) -> Response:

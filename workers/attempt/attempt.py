@@ -1,10 +1,11 @@
-"""One attempt from start to end: stage, cool, run and sample."""
+"""One attempt from start to end: lock, stage, set up, cool, measure, tear down and collect."""
 
 import itertools
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,20 +13,23 @@ from typing import Any
 import structlog
 
 from farm.checks.findings import describe
-from farm.model.artifact import Artifact, Inputs
+from farm.model.artifact import Artifact, Inputs, file_role
 from farm.model.device import DeviceFacts
 from farm.model.errors import DeviceBusyError, DeviceError, FarmError, ServiceError, UserError
-from farm.model.evidence import Ending, Evidence, Step, StepResult
+from farm.model.evidence import Ending, Evidence, Step, StepResult, Uncollected
 from farm.model.heat import Reading
 from farm.model.task import TaskSpec
 from farm.sdk.engine import Workspace, find_engine
 from farm.sdk.kind import find_kind
+from farm.sdk.steps import job_steps
 from workers.attempt.assignment import Assignment, Progress
-from workers.attempt.cooling import Gate
+from workers.attempt.collect import collect
+from workers.attempt.cooling import Gate, pinned_caps
 from workers.attempt.host import Host
 from workers.attempt.laps import Laps
 from workers.attempt.steps import StepRunner, StoppedError, parser_of
 from workers.attempt.survey import plan_steps
+from workers.attempt.teardown import Teardown
 from workers.devices.connection import Connection
 from workers.slot_lock import await_release, hold_slots, work_folder
 from workers.staging import Staged
@@ -56,6 +60,7 @@ class Attempt:
         self._kind = find_kind(self._task.kind)
         self._staged: dict[str, Staged] = {}
         self._extras: Mapping[str, str] | None = None
+        self._pinned: dict[str, float] = {}
         self._trace: list[Reading] = []
         self.is_on_host = assignment.device.transport == "local"
         self.evidence = Evidence(
@@ -84,18 +89,33 @@ class Attempt:
         )
         with hold_slots(transport, facts.folder, self._slots, owner, token, self._release) as lock:
             self._runner = self._new_runner(facts, lock.guard)
+            teardown = Teardown(self._runner, lock, self._task.timeout)
+            teardown.run_earlier(lambda result: self.record(earlier_teardown=result))
             # With nothing to copy, staging is one quick command, and the sensors can be read beside it.
             with ThreadPoolExecutor(1) as beside:
                 early = beside.submit(self._connection.platform.read, self._slots)
                 self._stage(facts)
-            reading = self._accept(early.result())
+            self._accept(early.result())
             self._connection.prepare()
+            with self._torn_down(teardown):
+                self._run_steps(teardown)
+            self._collect()
+        self._connection.worked_at = time.monotonic()
+
+    def _run_steps(self, teardown: Teardown) -> None:
+        workspace = self._workspace("build", "model")
+        with ExitStack() as background:
+            teardown.add(job_steps(self._task, workspace, "teardown"))
+            if not self._set_up(job_steps(self._task, workspace, "setup"), background):
+                return
             self._extras = self._kind.before_steps(self)
             steps = self.plan(self._task)
-            self._cool(reading)
-            self._measure(steps)
-            self._kind.after_steps(self)
-        self._connection.worked_at = time.monotonic()
+            teardown.add([step for step in steps if step.role == "teardown"])
+            if not self._set_up([step for step in steps if step.role in ("setup", "background")], background):
+                return
+            self._cool()
+            self._measure([step for step in steps if step.role == "measured"])
+        self._kind.after_steps(self)
 
     def report(self, phase: str, detail: str = "") -> None:
         if self._progress.is_stopped():
@@ -174,20 +194,58 @@ class Attempt:
             model_is_file=model is None or model.artifact.is_file or model.artifact.entry is not None,
             model_facts=inputs.model_facts,
             extras=staged if self._extras is None else self._extras,
+            files={name: self._staged[file_role(name)].path for name in inputs.job_files},
         )
 
-    def _cool(self, early: Reading) -> None:
-        readings = [early if time.time() - early.at < _FRESH_SECONDS else self._read()]
+    def _set_up(self, steps: Sequence[Step], background: ExitStack) -> bool:
+        """Whether every step succeeded."""
+        if not steps:
+            return True
+        before = self._fresh_reading()
+        self.report("running", "setting up")
+        succeeded = self._runner.run_in_order(steps, self._task.timeout, self._recorded, background)
+        self._pinned |= pinned_caps(before, self._read())
+        return succeeded
+
+    @contextmanager
+    def _torn_down(self, teardown: Teardown) -> Iterator[None]:
+        is_in_reach = True
+        try:
+            yield
+        except DeviceError as error:
+            # A second wait for a silent device would only delay the retry. The next attempt there tears down.
+            is_in_reach = isinstance(error, DeviceBusyError)
+            raise
+        finally:
+            if is_in_reach:
+                teardown.run(self._recorded)
+
+    def _collect(self) -> None:
+        if self._task.collect:
+            found = list(
+                collect(self._task.collect, self._runner, self._host, partial(self.report, "collecting"))
+            )
+            self.record(
+                collected=tuple(each for each in found if isinstance(each, Artifact)),
+                uncollected=tuple(each for each in found if isinstance(each, Uncollected)),
+            )
+
+    def _cool(self) -> None:
+        readings = [self._fresh_reading()]
         if not self._task.measured:
             return
         thermal = self._task.thermal
         policy = thermal.model_copy(update={"max_wait": min(thermal.max_wait, self._task.timeout)})
-        gate = Gate(policy, self._connection.platform.rest_limits, self._assignment.history)
+        gate = Gate(policy, self._connection.platform.rest_limits, self._assignment.history, self._pinned)
         while (record := gate.decide(readings)) is None:
             self.report("cooling", _describe(readings[-1]))
             self._progress.pause(0.2 if len(readings) < 25 else 1)
             readings.append(self._read())
         self.record(gate=record)
+
+    def _fresh_reading(self) -> Reading:
+        last = self._progress.reading
+        return last if last and time.time() - last.at < _FRESH_SECONDS else self._read()
 
     def _read(self) -> Reading:
         return self._accept(self._connection.platform.read(self._slots))
@@ -228,7 +286,16 @@ class Attempt:
 
     def _recorded(self, result: StepResult) -> None:
         log.debug("step ended", step=result.step.name, status=result.exit_status, seconds=result.seconds)
-        self.record(steps=(*self.evidence.steps, result))
+        evidence = self.evidence
+        match result.step.role:
+            case "setup":
+                self.record(setup_steps=(*evidence.setup_steps, result))
+            case "background":  # It ends last, but began first.
+                self.record(steps=(result, *evidence.steps))
+            case "measured":
+                self.record(steps=(*evidence.steps, result))
+            case "teardown":
+                self.record(teardown_steps=(*evidence.teardown_steps, result))
 
 
 def _ending(error: BaseException) -> tuple[Ending, str]:

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from farm.model.heat import GateRecord, HeatHistory, IdleState, Reading, RestLimits
 from farm.model.task import ThermalPolicy
@@ -21,6 +21,8 @@ class Gate:
     policy: ThermalPolicy
     limits: RestLimits
     history: HeatHistory
+    pinned: Mapping[str, float] = field(default_factory=dict)
+    """The caps that the set-up has lowered, which are no sign of heat."""
 
     def decide(self, readings: Sequence[Reading]) -> GateRecord | None:
         """Given every reading of this wait: how it ends, or None to go on waiting."""
@@ -28,6 +30,9 @@ class Gate:
         steady = _has_settled(readings, self.policy.settle)
         stuck = _has_settled(readings, self.policy.settle * _PATIENCE)
         idle = self._idle_state(now, steady=steady, stuck=stuck)
+        if self.pinned:
+            known = idle or IdleState(temperatures={}, caps={})
+            idle = known.model_copy(update={"caps": {**known.caps, **self.pinned}})
         unmet = tuple(self._obstacles(now, idle))
         if unmet:
             ends = waited >= self.policy.max_wait or (stuck and not self._is_charging_up(now))
@@ -84,6 +89,16 @@ class Gate:
             further = last - _FURTHER_C if resting is None else (last + resting) / 2
             targets[name] = min(targets.get(name, further), further)
         return targets
+
+
+def pinned_caps(before: Reading, after: Reading) -> dict[str, float]:
+    """The caps that fell during a set-up, unless it also warmed the device."""
+    if any(
+        value > before.temperatures.get(name, value) + _NEAR_IDLE_C
+        for name, value in after.temperatures.items()
+    ):
+        return {}
+    return {name: cap for name, cap in after.caps.items() if cap < before.caps.get(name, cap)}
 
 
 def _best(

@@ -39,6 +39,13 @@ class Host:
             if not artifact.device_path:
                 self.cache.restore(artifact, progress)
 
+    def share(self, artifact: Artifact) -> None:
+        """So that `farm pull` and the dashboard find it from any host."""
+        if self._artifact_url:
+            from farm.artifacts.shared import SharedStore
+
+            SharedStore(self._artifact_url).upload(artifact, self.cache)
+
     def fetch_build(self, source: str, progress: Callable[[str], None]) -> Artifact:
         with closing(Connection(Device(transport="local"), self.cache)) as connection:
             return host_build(Resolver(self.cache, progress), source, connection.facts())
@@ -58,6 +65,10 @@ class Host:
                 model=str(self.cache.path(inputs.model)),
                 model_facts=inputs.model_facts,
                 extras={role: str(self.cache.path(each)) for role, each in inputs.extras.items()},
+                files={
+                    name: each.device_path or str(self.cache.path(each))
+                    for name, each in inputs.job_files.items()
+                },
             )
             runner = StepRunner(connection.transport, f"{folder}/work", stop)
             steps = plan_steps(task, inputs, workspace, runner, self.surveys)

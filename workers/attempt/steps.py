@@ -1,8 +1,12 @@
 """Runs steps on a device, and records what each did."""
 
+import math
 import shlex
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 from farm.checks.error_lines import engine_lines, find_hits
@@ -32,7 +36,6 @@ class StoppedError(Exception):
 class StepRunner:
     transport: Transport
     folder: str
-    """Emptied before the first step."""
     stop: Callable[[], bool]
     guard: str = ""
     preamble: str = ""
@@ -41,7 +44,6 @@ class StepRunner:
     """Whether the system log is worth a command even when nothing went wrong."""
     _secrets: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _kept: int = field(default=0, init=False)
-    _has_folder: bool = field(default=False, init=False)
 
     @property
     def pid_file(self) -> str:
@@ -58,13 +60,18 @@ class StepRunner:
         record: Callable[[StepResult], None],
         lap: int = 0,
         observe: Observe = lambda _: None,
+        stop: Callable[[], bool] | None = None,
     ) -> StepResult:
         """Records the result even when it raises, since part of an output is evidence too."""
         started = time.time()
         limit = _READ_BYTES if self._kept < _READ_ALL_UNTIL else _LATER_READ_BYTES
         try:
             done = self.transport.run(
-                self._script(step), timeout=timeout, stdin=step.stdin.encode(), stop=self.stop, limit=limit
+                self._script(step),
+                timeout=timeout,
+                stdin=step.stdin.encode(),
+                stop=stop or self.stop,
+                limit=limit,
             )
         except ConnectionLostError as error:
             record(self._to_keep(_result(step, error.partial, started, lap, limit), lambda _: None))
@@ -72,7 +79,11 @@ class StepRunner:
         result = _result(step, done, started, lap, limit)
         try:
             _raise_unless_the_engine_ended_it(replace(done, stderr=self._masked(done.stderr)))
-            logged = self.system_log(started) if self.logs_success or done.exit_status != 0 else b""
+            logged = (
+                self.system_log(started)
+                if (self.logs_success and step.role == "measured") or done.exit_status != 0
+                else b""
+            )
             after = {"collected": self._collect(step.collect), "system_log": logged}
             result = result.model_copy(update=after)
         finally:
@@ -82,12 +93,59 @@ class StepRunner:
     def run_all(self, task: TaskSpec, steps: Sequence[Step]) -> tuple[StepResult, ...]:
         """Up to the first that fails, within the task's timeout."""
         results: list[StepResult] = []
-        deadline = time.monotonic() + task.timeout
-        for step in steps:
-            left = max(deadline - time.monotonic(), 0.1)
-            if self.run(step, left, results.append, observe=parser_of(task)).exit_status != 0:
-                break
+        with ExitStack() as background:
+            self.run_in_order(steps, task.timeout, results.append, background, parser_of(task))
         return tuple(results)
+
+    def run_in_order(
+        self,
+        steps: Sequence[Step],
+        timeout: float,
+        record: Callable[[StepResult], None],
+        background: ExitStack,
+        observe: Observe = lambda _: None,
+    ) -> bool:
+        """Whether none failed. A background step is only started, and goes on until `background` closes."""
+        deadline = time.monotonic() + timeout
+        for step in steps:
+            if step.role == "background":
+                background.enter_context(self._in_background(step, record))
+            elif (
+                self.run(step, max(deadline - time.monotonic(), 0.1), record, observe=observe).exit_status
+                != 0
+            ):
+                return False
+        return True
+
+    def shell(self, script: str) -> Completed:
+        """One of farm's own commands, under the attempt's lock. A cancel does not cut it short."""
+        done = self.transport.run(f"{self.guard}\n{self._enter()}\n{script}", limit=_READ_BYTES)
+        _raise_unless_the_engine_ended_it(done)
+        return done
+
+    def standalone(self, step: Step) -> str:
+        """Shell text that runs the step as `run` would, with no lock and no secret's value."""
+        return f"(\n{self._enter()}\n{self.preamble}\n{launch_script(step, self._secrets)}\n) </dev/null"
+
+    @property
+    def secrets(self) -> Mapping[str, str]:
+        return self._secrets
+
+    @contextmanager
+    def _in_background(self, step: Step, record: Callable[[StepResult], None]) -> Iterator[None]:
+        over = threading.Event()
+        with ThreadPoolExecutor(1) as thread:
+            ended: list[StepResult] = []
+            running = thread.submit(self.run, step, math.inf, ended.append, stop=over.is_set)
+            try:
+                yield
+            finally:
+                over.set()
+                error = running.exception()
+                for result in ended:
+                    record(result)
+        if error and not isinstance(error, StoppedError):
+            raise error
 
     def now_holds(self, results: Sequence[StepResult]) -> None:
         """Tells it that the attempt has let go of all results but these."""
@@ -106,16 +164,17 @@ class StepRunner:
         return kept
 
     def _script(self, step: Step) -> str:
-        folder = shlex.quote(self.folder)
-        renew = "" if self._has_folder else f"rm -rf {folder}; mkdir -p {folder}; "
-        self._has_folder = True
-        enter = (
-            f"{renew}cd {folder} || {{ echo {shlex.quote(_NO_FOLDER_MARK)} >&2; exit {_NO_FOLDER_STATUS}; }}"
-        )
         # The script travels on stdin, so no process list shows these.
         values = [f"{shell_variable(name)}={shlex.quote(value)}" for name, value in self._secrets.items()]
-        launch = "\n".join([*values, launch_script(step, self._secrets)])
-        return f"{self.guard}\n{enter}\necho $$ >.pid\n{self.preamble}\n{launch}"
+        watched = "echo $$ >.pid" if step.role == "measured" else ""
+        return "\n".join(
+            [self.guard, self._enter(), watched, self.preamble, *values, launch_script(step, self._secrets)]
+        )
+
+    def _enter(self) -> str:
+        folder, complaint = shlex.quote(self.folder), shlex.quote(_NO_FOLDER_MARK)
+        refuse = f"echo {complaint} >&2; exit {_NO_FOLDER_STATUS}"
+        return f"[ -d {folder} ] || mkdir -p {folder}; cd {folder} || {{ {refuse}; }}"
 
     def _collect(self, names: Sequence[str]) -> Mapping[str, bytes]:
         read = {name: self.transport.run(f"cat {shlex.quote(f'{self.folder}/{name}')}") for name in names}

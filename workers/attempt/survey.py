@@ -11,7 +11,7 @@ from farm.model.artifact import Inputs
 from farm.model.evidence import Step, StepResult
 from farm.model.task import TaskSpec
 from farm.sdk.engine import Workspace, find_engine
-from farm.sdk.steps import with_environment
+from farm.sdk.steps import engine_steps, with_environment
 from workers.attempt.steps import StepRunner
 
 _TIMEOUT = 60
@@ -21,7 +21,6 @@ _EXITS_OF_HELP = (1, 2, 255)
 def plan_steps(
     task: TaskSpec, inputs: Inputs, workspace: Workspace, runner: StepRunner, memory: Path
 ) -> list[Step]:
-    engine = find_engine(task.engine_kind)
     runner.load_secrets(task)
 
     def ask(step: Step) -> StepResult:
@@ -30,8 +29,7 @@ def plan_steps(
             return runner.run(complete, _TIMEOUT, record=lambda _: None)
         return _remembered(complete, runner, memory / _key(complete, inputs, workspace, runner))
 
-    survey = _Survey(engine.survey(task, workspace), ask)
-    return [with_environment(step, task, workspace) for step in engine.steps(task, workspace, survey)]
+    return engine_steps(task, workspace, _Survey(find_engine(task.engine_kind).survey(task, workspace), ask))
 
 
 class _Survey(Mapping[str, StepResult]):

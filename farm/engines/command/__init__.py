@@ -1,7 +1,6 @@
 """Any program as an engine: the job file gives its command line, and says where its figures stand."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -23,6 +22,7 @@ from farm.plugin import (
     Workspace,
     fill,
     flags_in,
+    number_or_text,
     placeholders,
     questions,
     refuse_overrides,
@@ -43,12 +43,7 @@ _COMMON = {
 }
 
 
-def _whole_number(value: Any) -> Any:
-    """Only where it reads back the same: `007` and `1.10` reach the program as written."""
-    return int(value) if isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) else value
-
-
-_ANY = Annotated[Param, BeforeValidator(_whole_number)]
+_ANY = Annotated[Param, BeforeValidator(number_or_text)]
 
 
 class Command(Engine):
@@ -66,7 +61,7 @@ class Command(Engine):
         if "build" in used and not workspace.programs:
             raise UserError("the command uses {build}, and the engine has none. Add 'from' under engine.")
         _refuse_overrides(task, words)
-        values = {**task.params, "model": workspace.model, "build": workspace.programs}
+        values = {**task.params, **workspace.files, "model": workspace.model, "build": workspace.programs}
         if task.kind == "benchmark":
             return [_step("run", fill(words, values) + task.args, workspace)]
         steps = []

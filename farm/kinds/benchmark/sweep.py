@@ -30,7 +30,7 @@ class Point(JudgedTask):
 
     @cached_property
     def settings(self) -> dict[str, object]:
-        return {name: value for name, value in self.task.params.items() if name not in _LENGTHS}
+        return {name: value for name, value in self.task.point.items() if name not in _LENGTHS}
 
     @cached_property
     def decode(self) -> float:
@@ -80,7 +80,7 @@ def _contradiction(point: Point, far_slower: Sequence[Point], agreeing: int) -> 
     if other is None:
         return None
     differences = [
-        f"{key}={value}" for key, value in other.task.params.items() if point.task.params.get(key) != value
+        f"{key}={value}" for key, value in other.task.point.items() if point.task.point.get(key) != value
     ]
     message = (
         f"decode {figure(point.decode)} tok/s is {point.decode / other.decode:.0f}× the "
@@ -112,7 +112,7 @@ def _stopped_early(point: Point, alike: Sequence[Point], agreeing: int) -> bool:
 def _disagreements(sweep: Sequence[Point]) -> Iterator[tuple[Point, Finding]]:
     first_with: dict[object, Point] = {}
     for point in sweep:
-        first = first_with.setdefault((frozenset(point.task.params.items()), point.task.round), point)
+        first = first_with.setdefault((frozenset(point.task.point.items()), point.task.round), point)
         for metric in filter(is_token_rate, point.judgement.metrics):
             before, after = first.speed(metric), point.speed(metric)
             if before and after and abs(after / before - 1) > _DISAGREEMENT:
