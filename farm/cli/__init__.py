@@ -1,4 +1,4 @@
-"""The `farm` command. Its modules only wire; they import the rest of farm late, to start quickly."""
+"""The `farm` command. Its modules read options, ask farm.service, and print."""
 
 import atexit
 import gc
@@ -9,6 +9,7 @@ import sys
 from farm.model.errors import FarmError
 
 BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 def main() -> None:
@@ -29,6 +30,8 @@ def main() -> None:
         build_app(sys.argv[1:])(prog_name="farm")
     except FarmError as error:
         _refuse(str(error))
+    except KeyboardInterrupt:  # While a command is still being imported.
+        sys.exit(INTERRUPTED)
     except BrokenPipeError:
         # Python flushes once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -2,19 +2,18 @@
 
 import contextlib
 import sys
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
-from farm.cli.formats import chosen_format, print_text
-from farm.cli.options import AsJson, listed, open_farm
+from farm.cli.options import AsJson, chosen_format, listed, open_service
+from farm.cli.output import print_results, print_table, print_text, print_versioned, say, tell
 from farm.model.errors import UserError, did_you_mean
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from farm.model.result import Result
-    from farm.report.comparison import Comparison
+from farm.model.result import Result
+from farm.report.comparison import Comparison, tables
+from farm.report.comparison.rounds import fold_rounds
+from farm.report.exports import csv_table
 
 _GATES = ("regression", "unsure", "none")
 _FORMATS = ("table", "markdown", "json", "csv")
@@ -34,20 +33,15 @@ def compare(
     form: Annotated[str | None, typer.Option("--format", metavar="|".join(_FORMATS))] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether B is faster or slower than A, and whether it broke.
-
-    A side is runs (r12, last, r1,r3 or r1..r5), engine:NAME, build:HASH or device:NAME.
+    """A side is runs (r12, last, r1,r3 or r1..r5), engine:NAME, build:HASH or device:NAME.
     One run alone is compared with its job's baseline.
     """
-    from farm.report.comparison.sides import compare_named
-
     form = chosen_format(form, as_json, _FORMATS)
     gates = [word.lower() for word in listed(fail_on)]
     for gate in gates:
         if gate not in _GATES:
             raise UserError(f"--fail-on {gate}: a comparison has no such end.{did_you_mean(gate, _GATES)}")
-    scope, database = ",".join(listed(run)), open_farm().database
-    found = compare_named(database, baseline, candidate, scope, margin=_share(margin))
+    found = open_service().reports.compare(baseline, candidate, ",".join(listed(run)), margin=_share(margin))
     if not found.rows:
         why = "The sides have no task of the same kind, model, quantization and parameters."
         raise UserError("\n".join([f"there is nothing to compare. {why}", *found.warnings]))
@@ -65,14 +59,9 @@ def _share(percent: str) -> float:
     raise UserError(f"--margin {percent}: give a percentage from 0.5 to below 100, such as 5.")
 
 
-def _print(comparison: "Comparison", form: str) -> None:
-    from farm.cli.output import print_json, print_table, tell
-    from farm.model.result import SCHEMA
-    from farm.report.comparison import tables
-    from farm.report.exports import csv_table
-
+def _print(comparison: Comparison, form: str) -> None:
     if form == "json":
-        print_json({"schema": SCHEMA, **comparison.as_json()})
+        print_versioned(**comparison.as_json())
     elif form == "markdown":
         print_text([tables.markdown(comparison)])
     elif form == "csv":
@@ -85,10 +74,7 @@ def _print(comparison: "Comparison", form: str) -> None:
             tell(f"warning: {warning}")
 
 
-def print_paired_run(results: "Sequence[Result]", comparison: "Comparison") -> None:
-    from farm.cli.output import print_results, say
-    from farm.report.comparison.rounds import fold_rounds
-
+def print_paired_run(results: Sequence[Result], comparison: Comparison) -> None:
     folded = fold_rounds(results)
     print_results(folded)
     if len(folded) < len(results):

@@ -1,24 +1,16 @@
 """What `farm submit --dry-run` prints."""
 
-from farm.api import Farm
-from farm.cli.output import print_json, say, tell
-from farm.inventory.entries import inventory_key
+from collections.abc import Mapping
+
+from farm.cli.output import print_versioned, say, tell
 from farm.model.device import DeviceFacts
 from farm.model.plan import Plan, PlannedTask
-from farm.model.result import SCHEMA
 from farm.report import wording
 from farm.report.task import command_line
 from farm.sdk.steps import preview_steps
-from farm.store import devices
 
 
-def print_plan(farm: Farm, plan: Plan, *, as_json: bool) -> None:
-    with farm.database.read() as tx:
-        facts = {
-            device.name: device.facts or DeviceFacts(platform=device.entry.platform_name)
-            for device in devices.listed(tx, inventory_key(farm.settings)).values()
-        }
-
+def print_plan(plan: Plan, facts: Mapping[str, DeviceFacts], *, as_json: bool) -> None:
     def members(task: PlannedTask) -> list[str]:
         return list(plan.pools[task.pool].members)
 
@@ -32,7 +24,7 @@ def print_plan(farm: Farm, plan: Plan, *, as_json: bool) -> None:
             | {"devices": members(task), "commands": commands(task)}
             for task in plan.tasks
         ]
-        print_json({"schema": SCHEMA, "run": None, "tasks": tasks})
+        print_versioned(run=None, tasks=tasks)
         return
     for number, task in enumerate(plan.tasks, 1):
         after = f", after {', '.join(str(index + 1) for index in task.waits_for)}" if task.waits_for else ""

@@ -1,17 +1,20 @@
 """The support matrix."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from farm.cli.formats import RunNames, chosen_format, print_text, run_ids
-from farm.cli.options import AsJson, listed, open_farm
+from farm.cli.options import AsJson, RunNames, chosen_format, listed, open_service
+from farm.cli.output import paint, print_json, print_table, print_text, say, tell
 from farm.model.errors import UserError
-
-if TYPE_CHECKING:
-    from farm.report.matrix import Matrix
+from farm.report.exports import csv_table
+from farm.report.matrix import Matrix, layout
+from farm.report.matrix.models import model_key, read_aliases
+from farm.report.table import printable
+from farm.report.wording import counted
 
 _FORMATS = ("table", "markdown", "csv", "json")
 _AXES = "model, quantization, engine, build, device, soc, kind, run or a parameter."
@@ -29,27 +32,12 @@ def matrix(
     form: Annotated[str | None, typer.Option("--format", metavar="|".join(_FORMATS))] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what works where, and the causes of what does not."""
-    from farm.cli.output import print_json, tell
-    from farm.report.exports import csv_table
-    from farm.report.matrix import build_matrix, layout
-    from farm.report.matrix.models import model_key, read_aliases
-
-    form, farm = chosen_format(form, as_json, _FORMATS), open_farm()
+    form, service = chosen_format(form, as_json, _FORMATS), open_service()
     names = (read_aliases(aliases) if aliases else {}) | dict(map(_alias, alias or ()))
-    now, earlier = run_ids(farm, runs or ["last"]), run_ids(farm, listed(against))
-    built = build_matrix(
-        (result for run in now for result in farm.results(run)),
-        rows=rows,
-        columns=columns,
-        aliases=names,
-        against=(result for run in earlier for result in farm.results(run)) if earlier else None,
-    )
-    present = (
-        {model_key(result.model or "") for run in (*now, *earlier) for result in farm.results(run)}
-        if alias
-        else ()
-    )
+    now, earlier = service.runs.ids_of(runs or ["last"]), service.runs.ids_of(listed(against))
+    built = service.reports.matrix(now, earlier, rows, columns, names)
+    searched = (*now, *earlier) if alias else ()
+    present = {model_key(result.model or "") for run in searched for result in service.runs.results(run)}
     for spelling, _ in map(_alias, alias or ()):
         if model_key(spelling) not in present:
             tell(f"warning: --alias {spelling}: these runs have no such model.")
@@ -71,14 +59,7 @@ def _alias(text: str) -> tuple[str, str]:
     return spelling, name
 
 
-def _print_matrix(built: "Matrix", against: Sequence[str]) -> None:
-    import textwrap
-
-    from farm.cli.output import paint, print_table, say
-    from farm.report.matrix import layout
-    from farm.report.table import printable
-    from farm.report.wording import counted
-
+def _print_matrix(built: Matrix, against: Sequence[str]) -> None:
     print_table(layout.grid_table(built))
     for line in layout.notes(built):
         say("\n" + textwrap.fill(line, 110, break_on_hyphens=False, break_long_words=False))

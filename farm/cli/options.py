@@ -1,20 +1,27 @@
 """Options and arguments that several commands share."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from farm.cli.output import tell
+from farm.config.settings import load_settings
 from farm.model.errors import UserError, did_you_mean
-
-if TYPE_CHECKING:
-    from farm.api import Farm, Run
-    from farm.model.verdict import Verdict
+from farm.model.outcome import FAILING
+from farm.model.result import Run
+from farm.model.verdict import Verdict
+from farm.service import Service
 
 Inventory = Annotated[Path | None, typer.Option(help="The inventory file. Default: ./inventory.yaml")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, such as r12, or `last`.")]
+RunNames = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[RUN]...", help="Runs' ids, such as r12 or r1..r5. Default: the last."),
+]
+DeviceName = Annotated[str, typer.Argument(metavar="DEVICE", help="A device's name.")]
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's id (t345) or an attempt's (a678).")]
 JobPath = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Variables = Annotated[
@@ -28,14 +35,20 @@ FailOn = Annotated[
 ]
 
 
-def open_farm(inventory: Path | None = None) -> "Farm":
-    from farm.api import Farm
-    from farm.cli.output import tell
-
-    return Farm(inventory=inventory, notify=tell)
+def open_service(inventory: Path | None = None, notify: Callable[[str], None] = tell) -> Service:
+    return Service(load_settings(inventory=inventory), notify)
 
 
-def exit_code(runs: "Iterable[Run]", failing: "Collection[Verdict]") -> int:
+def chosen_format(given: str | None, as_json: bool, known: Sequence[str]) -> str:
+    form = given.strip().lower() if given is not None else "json" if as_json else known[0]
+    if form not in known:
+        raise UserError(f"--format {given}: there is no such format.{did_you_mean(form, known)}")
+    if as_json and form != "json":
+        raise UserError(f"--json and --format {given} contradict each other. Give one of them.")
+    return form
+
+
+def exit_code(runs: Iterable[Run], failing: Collection[Verdict]) -> int:
     """A run has no outcome while it goes on, as when it has just been resumed."""
     return int(any(run.outcome is None or run.outcome.fails(failing) for run in runs))
 
@@ -53,10 +66,7 @@ def listed(given: Sequence[str] | None) -> list[str]:
     return [word.strip() for each in given or () for word in each.split(",") if word.strip()]
 
 
-def failing_verdicts(given: Sequence[str] | None) -> "frozenset[Verdict]":
-    from farm.model.outcome import FAILING
-    from farm.model.verdict import Verdict
-
+def failing_verdicts(given: Sequence[str] | None) -> frozenset[Verdict]:
     words, known = [word.lower() for word in listed(given)], [*Verdict, "none"]
     for word in words:
         if word not in known:

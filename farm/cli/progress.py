@@ -6,14 +6,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from farm.api import Farm
 from farm.cli.output import COLOURS, tell
 from farm.model.errors import ServiceError
-from farm.model.ids import read_id
 from farm.report import wording
-from farm.report.activity import Activity, Event
-from farm.report.queue import waiting_tasks
+from farm.report.activity import Event
 from farm.report.table import printable
+from farm.service import Service
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -24,10 +22,10 @@ _QUEUE_PERIOD = 2
 
 
 @contextlib.contextmanager
-def showing_progress(farm: Farm, run: str) -> Iterator[Callable[[], None]]:
+def showing_progress(service: Service, run: str) -> Iterator[Callable[[], None]]:
     """Gives the function to call whenever there may be news."""
     with _live_display() if sys.stderr.isatty() else contextlib.nullcontext() as live:
-        progress = _Progress(farm, run, live)
+        progress = _Progress(service, run, live)
         yield progress.update
         progress.update(now=True)
 
@@ -40,16 +38,14 @@ def _live_display() -> "Live":
 
 
 class _Progress:
-    def __init__(self, farm: Farm, run: str, live: "Live | None") -> None:
-        self._farm = farm
+    def __init__(self, service: Service, run: str, live: "Live | None") -> None:
+        self._service = service
         self._run = run
         self._live = live
-        self._activity = Activity(read_id("run", run))
+        self._activity = service.runs.activity(run)
         self._updated_at = 0.0
         self._queue_read_at = time.monotonic()
         self._obstacles: Sequence[str] = ()
-        with farm.database.read() as tx:
-            self._activity.skip_the_past(tx)
 
     def update(self, *, now: bool = False) -> None:
         if now or time.monotonic() - self._updated_at >= _PERIOD:
@@ -59,30 +55,29 @@ class _Progress:
                 self._show()
 
     def _show(self) -> None:
-        with self._farm.database.read() as tx:
-            events = self._activity.news(tx)
+        events, under_way = next(self._activity)
         for event in events:
             if self._live is None:
                 tell(_line(event))
             elif event.is_end:
                 self._live.console.print(_coloured(event), soft_wrap=True)
-        self._show_obstacles()
+        if not under_way:
+            self._show_obstacles()
         if self._live:
             from rich.console import Group
             from rich.text import Text
 
-            summary = Text(f"{self._run}: {wording.tally(self._farm.run(self._run))}", style="bold")
-            lines = sorted(self._activity.under_way.values(), key=lambda event: event.place)
+            summary = Text(f"{self._run}: {wording.tally(self._service.runs.get(self._run))}", style="bold")
+            lines = sorted(under_way, key=lambda event: event.place)
             self._live.update(
                 Group(*(_coloured(event, one_line=True) for event in lines), summary), refresh=True
             )
 
     def _show_obstacles(self) -> None:
-        if self._activity.under_way or time.monotonic() - self._queue_read_at < _QUEUE_PERIOD:
+        if time.monotonic() - self._queue_read_at < _QUEUE_PERIOD:
             return
         self._queue_read_at = time.monotonic()
-        with self._farm.database.read() as tx:
-            waiting = waiting_tasks(tx, run_id=read_id("run", self._run))
+        waiting = self._service.reports.queue(run_id=self._run)
         obstacles = list(dict.fromkeys(each.reason for each in waiting if each.stuck))
         for reason in obstacles:
             if reason not in self._obstacles:

@@ -1,36 +1,30 @@
-"""Listing runs and their results."""
+"""Showing, filtering and exporting results."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Annotated, Any
 
 import typer
 
-from farm.cli.formats import RunNames, chosen_format, run_ids
-from farm.cli.options import AsJson, listed, open_farm
+from farm.cli.options import AsJson, RunNames, chosen_format, listed, open_service
+from farm.cli.output import print_results, print_results_json, print_table, print_text, tell
+from farm.model.comparison import Comparison
 from farm.model.errors import UserError, did_you_mean
+from farm.model.result import Result
+from farm.model.verdict import Verdict
+from farm.report.axes import axis_named
+from farm.report.comparison.tables import markdown
+from farm.report.exports import csv_table, markdown_table
+from farm.report.groups import group_results, groups_figures, groups_table
+from farm.report.junit import results_junit
+from farm.report.results_markdown import results_markdown
+from farm.report.selection import Selection, read_since
+from farm.report.spreadsheet import results_csv
+from farm.service import Service
 
+_MOST_ROWS = 100_000
 _FORMATS = ("table", "json", "csv", "markdown", "junit")
-
-
-def runs(
-    limit: Annotated[
-        int, typer.Option("--limit", "-n", min=1, max=10_000, help="How many, newest first.")
-    ] = 20,
-    name: Annotated[str | None, typer.Option(help="Only runs of the job with this name.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List runs."""
-    from farm.cli.output import print_json, print_table, tell
-    from farm.model.result import SCHEMA
-    from farm.report.results import runs_table
-
-    found = open_farm().runs(limit=limit, name=name)
-    if as_json:
-        print_json({"schema": SCHEMA, "runs": [run.as_json() for run in found]})
-    elif found:
-        print_table(runs_table(found))
-    else:
-        tell("No runs yet. Start one with `farm submit JOB`.")
 
 
 def _filter(text: str, metavar: str = "PATTERN") -> Any:
@@ -56,13 +50,7 @@ def results(
     form: Annotated[str | None, typer.Option("--format", metavar="|".join(_FORMATS))] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show, filter, aggregate and export results."""
-    from farm.cli.results_text import print_groups, print_selected
-    from farm.model.verdict import Verdict
-    from farm.report.axes import axis_named
-    from farm.report.selection import Selection, read_since
-
-    form, farm = chosen_format(form, as_json, _FORMATS), open_farm()
+    form, service = chosen_format(form, as_json, _FORMATS), open_service()
     fields = {"model": model, "quantization": quantization, "engine": engine, "device": device}
     patterns = {axis: _patterns(given) for axis, given in fields.items() if given}
     patterns |= {"kind": _words("--kind", kind, ("benchmark", "correctness"))} if kind else {}
@@ -70,16 +58,16 @@ def results(
         patterns.setdefault(axis_named(parameter), []).extend(_patterns([value]))
     is_across_runs = every or name or since or verdict or patterns
     selection = Selection(
-        runs=run_ids(farm, runs or ([] if is_across_runs else ["last"])),
+        runs=service.runs.ids_of(runs or ([] if is_across_runs else ["last"])),
         names=_patterns(name or ()),
         since=None if since is None else read_since(since),
         verdicts=[Verdict(word) for word in _words("--verdict", verdict, list(Verdict))],
         patterns=patterns,
     )
     if axes := list(dict.fromkeys(map(axis_named, listed(group_by)))):
-        print_groups(farm, selection, axes, form)
+        _print_groups(service, selection, axes, form)
     else:
-        print_selected(farm, selection, form)
+        _print_selected(service, selection, form)
 
 
 def _patterns(given: Sequence[str]) -> list[str]:
@@ -99,3 +87,63 @@ def _parameter(text: str) -> tuple[str, str]:
     if not (name.strip() and value.strip()):
         raise UserError(f"--param {text}: write it as --param NAME=VALUE.")
     return name, value
+
+
+def _print_selected(service: Service, selection: Selection, form: str) -> None:
+    def comparison(run: str) -> Comparison | None:
+        """It is about a whole run, so it does not go with some of its tasks."""
+        outcome = None if selection.verdicts or selection.patterns else service.runs.get(run).outcome
+        return outcome.comparison if outcome else None
+
+    def comparisons() -> Iterator[tuple[str, Comparison]]:
+        return ((run, each) for run in dict.fromkeys(row.run for row in rows) if (each := comparison(run)))
+
+    found = _selected(service, selection)
+    if form == "json":
+        _print_json(service, selection, found)
+    elif form == "csv":
+        print_text(results_csv(found))
+    elif form == "junit":
+        print_text(results_junit(found, comparison))
+    elif len(rows := list(islice(found, _MOST_ROWS + 1))) > _MOST_ROWS:
+        raise UserError(
+            f"a table holds at most {_MOST_ROWS:,} results. Add a filter, --group-by or --format csv."
+        )
+    elif rows and form == "markdown":
+        print_text([results_markdown(rows)])
+        for run, each in comparisons():
+            print_text([f"\n{run} against its baseline: {markdown(each)}"])
+    elif rows:
+        print_results(rows)
+        sys.stdout.flush()
+        for run, each in comparisons():
+            tell(f"{run} against its baseline: {each.summary}. See `farm compare {run}`.")
+
+
+def _print_groups(service: Service, selection: Selection, axes: Sequence[str], form: str) -> None:
+    if form == "junit":
+        raise UserError("JUnit has a test for each task, and no place for groups. Leave --group-by out.")
+    groups = group_results(_selected(service, selection), axes)
+    if form == "json":
+        found = service.reports.results(selection)
+        _print_json(service, selection, found, groups=[each.as_json() for each in groups])
+    elif form == "csv":
+        print_text([csv_table(groups_figures(groups, axes))])
+    elif groups and form == "markdown":
+        print_text([markdown_table(groups_table(groups, axes))])
+    elif groups:
+        print_table(groups_table(groups, axes))
+
+
+def _selected(service: Service, selection: Selection) -> Iterator[Result]:
+    """Reads the first now, so that a refusal comes before anything is printed."""
+    found = service.reports.results(selection)
+    first = list(islice(found, 1))
+    if not first:
+        tell("No result matches. `farm runs` lists the runs, and `farm results RUN` what one holds.")
+    return chain(first, found)
+
+
+def _print_json(service: Service, selection: Selection, found: Iterator[Result], **more: object) -> None:
+    run = selection.runs[0] if len(selection.runs) == 1 else None
+    print_results_json(run, found, {"outcome": run and service.runs.get(run).as_json()["outcome"], **more})

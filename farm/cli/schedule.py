@@ -1,29 +1,21 @@
 """Nightly runs."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from farm.cli import options
-from farm.cli.options import AsJson, FailOn, Inventory, JobPath, Variables, open_farm
-from farm.cli.submitting import Detach, Refresh, follow
-from farm.model.errors import FarmError, UserError
+from farm.cli.options import AsJson, FailOn, Inventory, JobPath, Variables, open_service
+from farm.cli.output import print_list, say, tell
+from farm.cli.submit import Detach, Refresh, follow
+from farm.model.errors import FarmError
+from farm.planning.schedules import ScheduleOptions
+from farm.report.schedules import next_time, schedules_table
 
-if TYPE_CHECKING:
-    from farm.api import Farm
-    from farm.model.plan import Plan
-    from farm.store.schedules import Schedule
-
-schedule = typer.Typer(no_args_is_help=True, help="Run a job every night, or on any cron line.")
+schedule = typer.Typer(no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")]
-
-
-def plan_schedule(farm: "Farm", due: "Schedule") -> "Plan":
-    from farm.planning.schedules import scheduled_job
-
-    return farm.plan(scheduled_job(due), refresh=due.newest, purpose="schedule", within=due.deadline)
 
 
 @schedule.command()
@@ -43,24 +35,12 @@ def add(
     replace: Annotated[bool, typer.Option("--replace", help="Replace a schedule of this name.")] = False,
 ) -> None:
     """Add a schedule. `farm scheduler` fires it."""
-    from farm.cli.output import say, tell
-    from farm.planning.schedules import ScheduleOptions, new_schedule
-    from farm.report.schedules import next_time
-    from farm.store import schedules, workers
-
-    farm, given = open_farm(), options.assignments(variables)
-    file = farm.read(job, given)
-    with farm.database.write() as tx:
-        added = new_schedule(
-            file, name, given, ScheduleOptions(cron, time_zone, deadline), newest=refresh, now=tx.now
-        )
-        if not replace and any(each.name == added.name for each in schedules.every(tx)):
-            raise UserError(f"there is already a schedule '{added.name}'. Pass --replace, or another --name.")
-        schedules.save(tx, added)
-        is_watched = any(each.alive and each.role == "scheduler" for each in workers.every(tx))
+    service, given = open_service(), options.assignments(variables)
+    file, timing = service.jobs.read(job, given), ScheduleOptions(cron, time_zone, deadline)
+    added, is_watched = service.schedules.add(file, name, given, timing, newest=refresh, replace=replace)
     say(f"{added.name} will first run at {next_time(added)}")
     try:
-        farm.plan(file, purpose="dry-run")
+        service.jobs.plan(file, purpose="dry-run")
     except FarmError as error:
         tell(f"warning: it could not run now. {error}")
     secrets = file.document.secret_values
@@ -79,28 +59,14 @@ def add(
 @schedule.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the schedules, with their next slot and how the last one went."""
-    from farm.cli.output import print_json, print_table, tell
-    from farm.model.result import SCHEMA
-    from farm.report.schedules import schedule_states, schedules_table
-
-    with open_farm().database.read() as tx:
-        states = schedule_states(tx)
-    if as_json:
-        print_json({"schema": SCHEMA, "schedules": [each.as_json() for each in states]})
-    elif states:
-        print_table(schedules_table(states))
-    else:
-        tell("No schedules yet. Add one with `farm schedule add JOB`.")
+    empty = "No schedules yet. Add one with `farm schedule add JOB`."
+    print_list("schedules", open_service().schedules.states(), schedules_table, as_json, empty)
 
 
 @schedule.command()
 def remove(name: Name) -> None:
     """Remove a schedule. Its runs are kept."""
-    from farm.cli.output import tell
-    from farm.store import schedules
-
-    with open_farm().database.write() as tx:
-        schedules.remove(tx, schedules.get(tx, name).name)
+    open_service().schedules.remove(name)
     tell(f"Removed {name}.")
 
 
@@ -113,13 +79,5 @@ def run_now(
     as_json: AsJson = False,
 ) -> None:
     """Run a schedule's job now, besides its slots."""
-    from farm.scheduler.schedules import as_scheduled, why_not_now
-    from farm.store import schedules
-
-    farm, failing = open_farm(inventory), options.failing_verdicts(fail_on)
-    with farm.database.read() as tx:
-        due, obstacle = schedules.get(tx, name), why_not_now(tx, name)
-    if obstacle:
-        raise UserError(f"{name} cannot run now: {obstacle}. Wait for it, or use `farm cancel`.")
-    run = farm.enqueue(as_scheduled(plan_schedule(farm, due), due), schedule=name)
-    follow(farm, run, failing, as_json, detach=detach)
+    service, failing = open_service(inventory), options.failing_verdicts(fail_on)
+    follow(service, service.schedules.run_now(name), failing, as_json, detach=detach)

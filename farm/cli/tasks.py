@@ -1,33 +1,21 @@
 """Looking into one task."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from farm.cli.options import AsJson, TaskName, open_farm
+from farm.cli.options import AsJson, TaskName, open_service
+from farm.cli.output import print_text, print_versioned, say, tell
+from farm.cli.task_text import print_task
 from farm.model.errors import UserError
-
-if TYPE_CHECKING:
-    from farm.report.task import TaskDetail
-
-
-def read_task(name: str) -> "TaskDetail":
-    from farm.report.task import task_detail
-
-    with open_farm().database.read() as tx:
-        return task_detail(tx, name)
+from farm.report.logs import plain_text
 
 
 def show(task: TaskName, as_json: AsJson = False) -> None:
-    """Show a task: its attempts, commands, findings and sensor trace."""
-    from farm.cli.output import print_json
-    from farm.cli.task_text import print_task
-    from farm.model.result import SCHEMA
-
-    detail = read_task(task)
+    detail = open_service().reports.task(task)
     if as_json:
         attempts = [attempt.as_json() for attempt in detail.attempts]
-        print_json({"schema": SCHEMA, "result": detail.result.as_json(), "attempts": attempts})
+        print_versioned(result=detail.result.as_json(), attempts=attempts)
     else:
         print_task(detail)
 
@@ -36,11 +24,7 @@ def logs(
     task: TaskName,
     attempt: Annotated[int | None, typer.Option(min=1, help="Its number, from 1. Default: the last.")] = None,
 ) -> None:
-    """Print what a task's engine and device logged."""
-    from farm.cli.output import say, tell
-    from farm.report.logs import plain_text
-
-    detail = read_task(task)
+    detail = open_service().reports.task(task)
     chosen = [each for each in detail.attempts if attempt in (None, each.record.number)]
     if not chosen:
         raise UserError(
@@ -54,3 +38,7 @@ def logs(
         tell(f"The engine never started. {chosen[-1].evidence.reason}")
     for text in plain_text(chosen[-1].evidence):
         say(text.removesuffix("\n"))
+
+
+def repro(task: TaskName) -> None:
+    print_text([open_service().reports.repro_script(task)])

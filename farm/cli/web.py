@@ -7,27 +7,27 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.options import RunName, open_farm
+from farm.cli.options import RunName, open_service
+from farm.cli.output import tell
 from farm.model.errors import ServiceError
+from farm.report.wording import size
 
 
 def serve(
     host: Annotated[str, typer.Option(help="Any address but loopback needs FARM_WEB_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8420,
 ) -> None:
-    """Serve the read-only dashboard and its JSON API."""
-    from farm.cli.output import tell
     from farm.web.app import create_app
     from farm.web.server import listen, make_server, url_of
 
-    farm = open_farm()
+    service = open_service()
     # Never an option, since other users can read a command line.
-    token = farm.settings.web_token
-    app = create_app(lambda: farm.database, token=token)
-    with farm, listen(host, port, has_token=token is not None) as listener:
-        farm.start_logging()
+    token = service.settings.web_token
+    app = create_app(lambda: service.database, token=token)
+    with contextlib.closing(service), listen(host, port, has_token=token is not None) as listener:
+        service.start_logging()
         try:
-            tell(f"Showing the store at {farm.database.address}")
+            tell(f"Showing the store at {service.database.address}")
         except ServiceError as error:
             tell(f"warning: {error}. Pages will say so until it is back.")
         tell(f"Open {url_of(listener)}" + (", with the token as the password" if token else ""))
@@ -44,14 +44,9 @@ def report(
         ),
     ] = None,
 ) -> None:
-    """Write a run as one self-contained HTML file."""
-    from farm.cli.output import tell
-    from farm.report.wording import size
-    from farm.web.report import html_report
-
-    farm = open_farm()
-    run = farm.run(run).id
-    content = html_report(farm.database, run).encode()
+    service = open_service()
+    run = service.runs.id_of(run)
+    content = service.reports.html(run).encode()
     if output == Path("-") or (output is None and not sys.stdout.isatty()):
         sys.stdout.buffer.write(content)
         return

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from farm.api import FarmError
-from farm.cli import doctor
+from farm.cli.options import open_service
 from farm.store import schedules
 from farm.store.database import open_database
 from tests.jobs import FARM, eventually, write_job
@@ -199,5 +199,5 @@ def test_endless_output_is_cut_in_the_middle_and_its_figures_are_still_read(work
 @pytest.mark.parametrize(("version", "is_noted"), [(29, True), (30, False)])
 def test_doctor_says_when_adb_is_too_old_to_pair(workbench, monkeypatch, version, is_noted):
     monkeypatch.setattr("workers.transports.adb_server.adb_version", lambda: version)
-    notes = [str(each) for each in doctor._adb(workbench.farm)]
+    notes = [str(each) for each in open_service().doctor._adb()]
     assert any("pairing a wireless phone needs 30" in each for each in notes) == is_noted

@@ -6,7 +6,7 @@ import structlog
 from typer.testing import CliRunner
 
 from farm.cli.app import build_app
-from farm.cli.inventory import asking
+from farm.cli.inventory import prompts
 from farm.model.errors import FarmError
 from tests.jobs import Workbench
 from tests.lab import Lab
@@ -32,7 +32,7 @@ class Desk(Workbench):
         """With an `answer`, as if at a terminal."""
         with self._monkeypatch.context() as patch:
             if answer is not None:
-                patch.setattr(asking, "at_a_terminal", lambda: True)
+                patch.setattr(prompts, "at_a_terminal", lambda: True)
             done = CliRunner().invoke(self._app, ["inventory", *map(str, arguments)], input=answer)
         structlog.reset_defaults()  # It would keep the runner's stream, which is closed now.
         refused = isinstance(done.exception, FarmError)

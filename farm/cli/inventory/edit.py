@@ -1,19 +1,14 @@
 """Changing the inventory."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from farm.cli.inventory.options import DeviceName
-from farm.cli.options import Inventory, listed, open_farm
+from farm.cli.inventory.prompts import agrees
+from farm.cli.options import DeviceName, Inventory, listed, open_service
+from farm.cli.output import say, tell
 from farm.model.errors import UserError
-
-if TYPE_CHECKING:
-    from farm.api import Farm
-
-
-def places(farm: "Farm") -> str:
-    return f"{farm.settings.inventory}{' and the fleet' if farm.settings.is_fleet else ''}"
+from farm.report.wording import counted
 
 
 def remove(
@@ -21,14 +16,9 @@ def remove(
     inventory: Inventory = None,
 ) -> None:
     """Remove devices. Their results are kept, and a running attempt finishes."""
-    from farm.cli.output import say, tell
-    from farm.inventory.changes import changing
-
-    farm = open_farm(inventory)
-    with changing(farm.database, farm.settings) as change:
-        removed = [change.remove(name) for name in dict.fromkeys(names)]
+    removed, notes = open_service(inventory).inventory.remove(names)
     say(f"removed {', '.join(removed)}")
-    for note in change.notes:
+    for note in notes:
         tell(note)
 
 
@@ -41,16 +31,11 @@ def tag(
     inventory: Inventory = None,
 ) -> None:
     """Add tags to a device, or remove them."""
-    from farm.cli.output import say, tell
-    from farm.inventory.changes import changing
-
     if not listed(tags) and not listed(drop):
         raise UserError("name the tags to add, or those to take away with --remove.")
-    farm = open_farm(inventory)
-    with changing(farm.database, farm.settings) as change:
-        name, now = change.tag(device, listed(tags), listed(drop))
+    name, now, notes = open_service(inventory).inventory.tag(device, listed(tags), listed(drop))
     say(f"{name}: {', '.join(now) or 'no tags'}")
-    for note in change.notes:
+    for note in notes:
         tell(note)
 
 
@@ -60,27 +45,17 @@ def sync(
     inventory: Inventory = None,
 ) -> None:
     """Make the fleet's devices those of the file. Asks before it removes any."""
-    from farm.cli.inventory.asking import agrees
-    from farm.cli.output import say, tell
-    from farm.config.inventory import load_inventory
-    from farm.inventory import sync
-    from farm.report.wording import counted
-
-    farm = open_farm(inventory)
-    entries = load_inventory(farm.settings.inventory)
-    with farm.database.read() as tx:
-        found = sync.differences(tx, entries, farm.settings)
+    service = open_service(inventory)
+    found = service.inventory.differences()
     for each in found:
         say(str(each))
-    store = "the fleet" if farm.settings.is_fleet else "the embedded store"
+    store = "the fleet" if service.settings.is_fleet else "the embedded store"
     if dry_run or not found:
         tell("Nothing was changed." if found else f"{store.capitalize()} already agrees with the file.")
         return
     gone = [each.name for each in found if not each.listed]
     removing = not gone or yes or agrees(f"Remove {', '.join(gone)} from {store}?")
-    with farm.database.write() as tx:
-        sync.apply(tx, found, farm.settings, removing=removing)
-        notes = list(sync.runs_left_behind(tx, [each.name for each in found]))
+    notes = service.inventory.apply(found, removing=removing)
     tell(f"Made {counted(len(found) - (0 if removing else len(gone)), 'change')} to {store}.")
     for note in notes:
         tell(note)

@@ -1,22 +1,46 @@
-"""What `farm inventory show` and `check` print."""
+"""Looking at devices."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Annotated
 
-from farm.cli.output import paint, print_table, say
+import typer
+
+from farm.cli.doctor import print_diagnoses
+from farm.cli.options import AsJson, DeviceName, Inventory, open_service
+from farm.cli.output import paint, print_list, print_table, print_versioned, say
 from farm.config.yaml_edits import written
 from farm.model.device import Device
 from farm.report import wording
-from farm.report.devices import DeviceState
+from farm.report.devices import DeviceState, devices_table
 from farm.report.table import Cell, Table, Toned, printable
 
-if TYPE_CHECKING:
-    from farm.cli.doctor import Diagnosis
 
-_TONES = {"ok": "ok", "note": "degraded", "problem": "failed"}
+def list_(inventory: Inventory = None, as_json: AsJson = False) -> None:
+    """List devices with their state, temperature, battery and task."""
+    devices = open_service(inventory).devices
+    empty = "No devices yet. Add some with `farm inventory discover --add`, `add` or `sync`."
+    print_list("devices", devices.fresh_states(devices.named()), devices_table, as_json, empty)
 
 
-def print_device(device: DeviceState, entry: Device) -> None:
+def show(device: DeviceName, inventory: Inventory = None, as_json: AsJson = False) -> None:
+    """Show a device's entry, probed facts, sensors and slots."""
+    devices = open_service(inventory).devices
+    record = devices.get(device)
+    state, entry = devices.fresh_states([record])[0], record.entry
+    if as_json:
+        print_versioned(device=state.as_json(), entry=entry.model_dump(mode="json", exclude_defaults=True))
+    else:
+        _print_device(state, entry)
+
+
+def check(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[DEVICE]...", help="Default: all.")] = None,
+    inventory: Inventory = None,
+) -> None:
+    """Check the file, and that each device answers. Exits 1 if one does not."""
+    print_diagnoses(open_service(inventory).doctor.check_devices(names or []), "device", exit_code=1)
+
+
+def _print_device(device: DeviceState, entry: Device) -> None:
     why = printable(f": {device.reason}") if device.reason else ""
     print(f"{printable(device.name)}  {paint(device.state, device.state)}{why}")
     keys = entry.model_dump(exclude_defaults=True) | ({"worker": device.worker} if device.worker else {})
@@ -36,24 +60,12 @@ def print_device(device: DeviceState, entry: Device) -> None:
             f"Read {wording.span(device.reading_age)} ago", (sensors or {"temperature": "unknown"}) | charge
         )
     rows: list[list[Cell]] = [
-        [
-            s.name,
-            Toned(s.phase or s.state, s.state),
-            s.run or "",
-            s.task or "",
-            s.subject or "",
-            s.detail or "",
-        ]
+        [s.name, Toned(s.phase or s.state, s.state), *(t or "" for t in (s.run, s.task, s.subject, s.detail))]
         for s in device.slots
     ]
     if rows and (device.tasks or not device.reason or device.state == "busy"):
         say()
         print_table(Table(("slot", "state", "run", "task", "what", "detail"), rows).without_empty_columns())
-
-
-def print_diagnoses(found: Sequence["Diagnosis"]) -> None:
-    rows: list[list[Cell]] = [[Toned(each.state, _TONES[each.state]), each.what, each.text] for each in found]
-    print_table(Table(("", "device", "found"), rows))
 
 
 def _section(title: str, values: dict[str, str]) -> None:

@@ -1,0 +1,122 @@
+"""Starting, following and stopping runs."""
+
+from typing import Annotated
+
+import typer
+
+from farm.cli import INTERRUPTED, options
+from farm.cli.compare import print_paired_run
+from farm.cli.options import AsJson, FailOn, Inventory, JobPath, RunName, Variables, open_service
+from farm.cli.output import print_results, print_results_json, print_table, say, tell
+from farm.cli.progress import showing_progress
+from farm.model.verdict import Verdict
+from farm.report.table import Table
+from farm.report.wording import counted, ending, size, span, tally
+from farm.service import Service
+
+Devices = Annotated[list[str] | None, typer.Option("--device", metavar="NAME", help="Use only this device.")]
+Refresh = Annotated[bool, typer.Option("--refresh", help="Look for newer versions of sources that can move.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id, and do not wait.")]
+
+
+def submit(
+    job: JobPath,
+    variables: Variables = None,
+    devices: Devices = None,
+    inventory: Inventory = None,
+    priority: Annotated[int | None, typer.Option(min=-1000, max=1000, help="Higher runs first.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the tasks and run nothing.")] = False,
+    detach: Detach = False,
+    refresh: Refresh = False,
+    fail_on: FailOn = None,
+    as_json: AsJson = False,
+) -> None:
+    service, failing = open_service(inventory), options.failing_verdicts(fail_on)
+    file = service.jobs.read(job, options.assignments(variables))
+    if dry_run:
+        from farm.cli.dry_run import print_plan
+
+        plan = service.jobs.plan(file, devices=devices or (), purpose="dry-run")
+        print_plan(plan, service.devices.facts(), as_json=as_json)
+        return
+    run = service.jobs.submit(file, devices=devices or (), priority=priority, refresh=refresh)
+    follow(service, run, failing, as_json, detach=detach)
+
+
+def fetch(
+    job: JobPath,
+    variables: Variables = None,
+    devices: Devices = None,
+    inventory: Inventory = None,
+    refresh: Refresh = False,
+) -> None:
+    service = open_service(inventory)
+    file = service.jobs.read(job, options.assignments(variables))
+    plan = service.jobs.plan(file, devices=devices or (), refresh=refresh, purpose="fetch")
+    rows = [[each.name, size(each.size or 0), each.digest[:12], each.origin] for each in plan.files]
+    print_table(Table(("cached", "size", "hash", "from"), rows))
+
+
+def watch(run: RunName = "last", fail_on: FailOn = None, as_json: AsJson = False) -> None:
+    follow(open_service(), run, options.failing_verdicts(fail_on), as_json)
+
+
+def cancel(run: RunName) -> None:
+    service = open_service()
+    found = service.runs.get(run)
+    if found.ended_at is not None:
+        tell(f"{found.id} has already ended: {tally(found)}.")
+        return
+    service.runs.cancel(found.id)
+    if service.settings.is_fleet:
+        tell(f"{found.id} is cancelled, and its engines are being stopped.")
+    else:
+        tell(f"{found.id} is cancelled: {tally(service.runs.wait(found.id))}.")
+
+
+def resume(
+    run: RunName = "last",
+    inventory: Inventory = None,
+    detach: Detach = False,
+    fail_on: FailOn = None,
+    as_json: AsJson = False,
+) -> None:
+    service, failing = open_service(inventory), options.failing_verdicts(fail_on)
+    run = service.runs.id_of(run)
+    service.runs.resume(run)
+    follow(service, run, failing, as_json, detach=detach)
+
+
+def follow(
+    service: Service, run: str, failing: frozenset[Verdict], as_json: bool, *, detach: bool = False
+) -> None:
+    if detach:
+        service.runs.detach(run)
+        if as_json:
+            print_results_json(run, ())
+        else:
+            say(run)
+        tell(f"Follow it with: farm watch {run}")
+        return
+    found = service.runs.get(run)
+    tell(f"run {found.id}: {found.name}, {counted(found.tasks, 'task')}")
+    try:
+        with showing_progress(service, found.id) as update:
+            found = service.runs.wait(found.id, on_step=update)
+    except KeyboardInterrupt:
+        if service.runs.get(found.id).state == "interrupted":
+            tell(f"Stopped. To go on: farm resume {found.id}")
+        else:
+            tell(
+                f"{found.id} goes on. Follow it with `farm watch {found.id}`, or stop it with `farm cancel`."
+            )
+        raise typer.Exit(INTERRUPTED) from None
+    outcome, results = found.outcome, service.runs.results(found.id)
+    if as_json:
+        print_results_json(found.id, results, {"outcome": outcome and outcome.as_json()})
+    elif outcome and outcome.comparison:
+        print_paired_run(list(results), outcome.comparison)
+    else:
+        print_results(list(results))
+    tell(f"run {found.id}: {ending(found, span((found.ended_at or 0) - found.created_at))}")
+    raise typer.Exit(options.exit_code([found], failing))
