@@ -79,4 +79,4 @@ def test_a_command_runs_after_an_option_of_farm_itself(workbench):
     ids=["bash", "zsh"],
 )
 def test_a_shell_completes_the_options_of_a_command(asked):
-    assert "--limit" in subprocess.check_output([FARM], env=os.environ | asked, text=True)
+    assert "--limit" in subprocess.check_output(FARM, env=os.environ | asked, text=True)
