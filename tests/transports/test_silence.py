@@ -14,7 +14,7 @@ from workers.transports.protocol import ConnectionLostError, never
 
 @pytest.fixture
 def transport(target, monkeypatch):
-    monkeypatch.setattr("workers.transports.registry._LEAST_PATIENCE", 1)
+    monkeypatch.setattr("workers.transports.protocol._LEAST_PATIENCE", 1)
     monkeypatch.setenv("FARM_LEASE", "1s")
     with closing(target.connect()) as connected:
         eventually(lambda: answers(connected))
