@@ -15,7 +15,7 @@ demo: install
 install: .venv/.installed
 
 test: lint
-	-$(BIN)/python -m tests.lab setup
+	-$(BIN)/farm lab --setup
 	$(BIN)/pytest -n 4 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-dev
@@ -24,14 +24,14 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-lab: .venv/.installed-dev
-	$(BIN)/python -m tests.lab shell
+lab: install
+	$(BIN)/farm lab --accelerator
 
-accelerator: .venv/.installed-dev
-	$(BIN)/python -m tests.lab shell -- farm submit jobs/accelerator.yaml
+accelerator: install
+	$(BIN)/farm lab --accelerator -- farm submit jobs/accelerator.yaml
 
-fleet: .venv/.installed-dev
-	$(BIN)/python -m tests.lab fleet
+fleet: install
+	$(BIN)/farm lab --fleet --own-devices
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m bench $(ARGS)

@@ -13,10 +13,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from farm.lab import Lab
+from farm.lab.profiles import FLAGSHIP
+from farm.lab.thermal import Thermal
 from tests.jobs import FARM, write_job
-from tests.lab import Lab
-from tests.lab.profiles import FLAGSHIP
-from tests.lab.thermal import Thermal
 
 RESULTS = 40
 OTHER_FARMS = 180

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import redis
 
+from farm.lab.fleet import Fleet
+from farm.lab.services import Postgres, Redis
 from farm.model.artifact import Artifact, Inputs
 from farm.model.device import Device, DeviceFacts
 from farm.model.evidence import Evidence
@@ -21,8 +23,6 @@ from farm.model.plan import Plan, PlannedTask, Pool
 from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement
 from farm.store import attempts, devices, runs, workers
-from tests.lab.fleet import Fleet
-from tests.lab.services import Postgres, Redis
 from workers.fleet.broker import queue_name
 
 SIZES = ((100, 10_000), (1000, 100_000))

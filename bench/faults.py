@@ -19,14 +19,14 @@ from pathlib import Path
 from unittest import mock
 
 from farm.api import Farm, ServiceError
+from farm.lab import Lab
+from farm.lab.fleet import Fleet
+from farm.lab.services import Postgres, Redis
 from farm.model.device import Device
 from farm.model.ids import read_id
 from farm.store import attempts, devices
 from farm.store.leases import Lease
 from tests.jobs import eventually, write_job
-from tests.lab import Lab
-from tests.lab.fleet import Fleet
-from tests.lab.services import Postgres, Redis
 from workers.fleet.broker import Broker
 
 LEASE = 4

@@ -14,11 +14,11 @@ import tempfile
 from pathlib import Path
 
 from bench.staging import write_noise
+from farm.lab import Lab
+from farm.lab.fleet import Fleet
+from farm.lab.services import Postgres, Redis
 from farm.store import devices
 from tests.jobs import FARM, eventually, write_job
-from tests.lab import Lab
-from tests.lab.fleet import Fleet
-from tests.lab.services import Postgres, Redis
 
 _READER = """#!/bin/sh
 [ "$(stat -L -c %s "$1")" = {size} ] && echo "decode: 100"

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import yaml
 
+from farm.lab import Lab, tools
+from farm.lab.fleet import Fleet
+from farm.lab.services import Postgres, Redis
 from tests.jobs import FARM, write_job
-from tests.lab import Lab, tools
-from tests.lab.fleet import Fleet
-from tests.lab.services import Postgres, Redis
 
 ENGINE = "#!/bin/sh\nsleep 2\necho 'decode: 50'\n"
 

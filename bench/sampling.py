@@ -16,10 +16,10 @@ from scipy import stats
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
+from farm.lab import Lab
+from farm.lab.machine import CLOCK_TICKS
 from farm.model.device import Device
 from farm.model.heat import Reading
-from tests.lab import Lab
-from tests.lab.machine import CLOCK_TICKS
 from tests.real import ROOT, SMOLLM, llama_build
 from workers.devices.connection import Connection
 from workers.transports.protocol import never

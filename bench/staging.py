@@ -19,9 +19,9 @@ from pathlib import Path
 
 from farm.artifacts.resolver import Resolver
 from farm.config.settings import Settings
+from farm.lab import Lab, tools
+from farm.lab.handles import Phone, Server
 from farm.model.device import Device
-from tests.lab import Lab, tools
-from tests.lab.handles import Phone, Server
 from workers.attempt.host import Host
 from workers.staging import Stager
 from workers.transports.protocol import never

@@ -19,9 +19,9 @@ from pathlib import Path
 
 import yaml
 
+from farm.lab import Lab
+from farm.lab.handles import Server
 from tests.jobs import FARM, write_job
-from tests.lab import Lab
-from tests.lab.handles import Server
 from tests.real import ROOT
 
 ENVIRONMENT = ROOT / ".cache" / "wlauto"

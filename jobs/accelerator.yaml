@@ -1,11 +1,11 @@
 # Today's llama.cpp on a second backend. In the lab, phone-a and atlas-1 have a healthy accelerator, and that of
 # phone-b gets its q4_0 matrix products wrong:
-#   make accelerator
+#   farm lab --accelerator -- farm submit jobs/accelerator.yaml
 name: accelerator
 
 engine:
   kind: llama.cpp
-  from: ${ACCELERATOR_BUILD:?the folder of a llama.cpp build that has your accelerator's backend}
+  from: "${ACCELERATOR_BUILD:?It is the folder of a llama.cpp build that has your accelerator's backend. With no accelerator, try `farm lab --accelerator`}"
 
 models:
   smollm2:

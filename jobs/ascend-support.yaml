@@ -1,14 +1,14 @@
 # Which models work on Ascend NPUs, in which quantizations? The build and the models are on the server:
 #   farm submit jobs/ascend-support.yaml --set CANN_BUILD=/opt/llama.cpp/build/bin --set CANN_MODELS=/data/models
 #   farm matrix
-# With no server, `make lab` opens a shell in which this runs as typed, against a simulated llama.cpp.
+# With no server, `farm lab` opens a shell in which this runs as typed, against a simulated llama.cpp.
 # Some of its models fail on purpose, so that the matrix has something to show, and `farm submit` exits 1.
 name: ascend-support
 devices: {platform: ascend}   # each NPU takes tasks of its own
 
 engine:
   kind: llama.cpp
-  from: "device:${CANN_BUILD:?It is the folder, on the server, of a build with -DGGML_CANN=on. With no server, try `make lab`}"
+  from: "device:${CANN_BUILD:?It is the folder, on the server, of a build with -DGGML_CANN=on. With no server, try `farm lab`}"
 
 models:
   folder:                     # a file's name gives its model and quantization: Qwen2-7B-Q8_0.gguf

@@ -1,12 +1,12 @@
 # Gemma 3 1B with MNN's llm_bench on Android phones:
 #   farm submit jobs/gemma.yaml --set MNN_BUILD=$PWD/build_64 --set GEMMA_MODEL=$PWD/gemma-MNN
-# With no phone, `make lab` opens a shell in which this runs as typed, against a simulated llm_bench.
+# With no phone, `farm lab` opens a shell in which this runs as typed, against a simulated llm_bench.
 name: gemma
 devices: {platform: android}
 
 engine:
   kind: mnn
-  from: "${MNN_BUILD:?It is the folder of an Android build with llm_bench and libMNN.so. With no phone or build, try `make lab`}"
+  from: "${MNN_BUILD:?It is the folder of an Android build with llm_bench and libMNN.so. With no phone or build, try `farm lab`}"
 
 models:
   gemma-3-1b-it-qat:

@@ -1,13 +1,13 @@
 # Is a Qwen2.5 port to Qualcomm's NPU right, and if not, at which stage did it go wrong?
 #   farm submit jobs/qwen-qnn.yaml --set MLLM_BUILD=$PWD/build-android/bin --set QWEN_MODEL=$PWD/qwen2.5-qnn
-# With no phone, `make lab` opens a shell in which this runs as typed, against a simulated runner.
+# With no phone, `farm lab` opens a shell in which this runs as typed, against a simulated runner.
 # That one ends `wrong`: it adds Qwen3's <think> tag, which Qwen2.5's vocabulary lacks.
 name: qwen-qnn
 devices: {platform: android}
 
 engine:
   kind: mllm
-  from: "${MLLM_BUILD:?It is the folder of an Android build with mllm's QNN runners and libraries. With no phone or build, try `make lab`}"
+  from: "${MLLM_BUILD:?It is the folder of an Android build with mllm's QNN runners and libraries. With no phone or build, try `farm lab`}"
   runner: qwen3               # the only one that takes a prompt
 
 models:

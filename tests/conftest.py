@@ -11,7 +11,7 @@ settings.load_profile("farm")
 
 # A developer's own fleet and settings must stay out of reach of the tests.
 for name in [name for name in os.environ if name.startswith("FARM_")]:
-    if not name.startswith(("FARM_TEST_", "FARM_CONDA_")):
+    if not name.startswith(("FARM_TEST_", "FARM_CONDA_", "FARM_LAB_")):
         del os.environ[name]
 os.environ["FARM_CONFIG"] = os.devnull
 

@@ -19,9 +19,9 @@ import httpx
 import psycopg
 import yaml
 
+from farm.lab import tools
+from farm.lab.services import Postgres
 from tests.jobs import eventually, write_job
-from tests.lab import tools
-from tests.lab.services import Postgres
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]

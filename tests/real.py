@@ -8,8 +8,8 @@ import pytest
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
+from farm.lab import accelerator_build
 from farm.model.device import DeviceFacts
-from tests.lab import current_llama
 from tests.lab.fixtures import skip_where_unavailable
 
 ROOT = Path(__file__).parents[1]
@@ -61,7 +61,7 @@ def old_llama_bin(real_cache, real_resolver):
 @pytest.fixture(scope="session")
 def current_llama_bin():
     with skip_where_unavailable():
-        return current_llama.build()
+        return accelerator_build.build()
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import pytest
 
 from farm.model.errors import ServiceError, UserError
 from tests.lab.fixtures import skip_where_unavailable
-from tests.lab.services import RedisWithTls
+from tests.lab.redis_tls import RedisWithTls
 from workers.fleet.broker import Broker, celery_app
 
 

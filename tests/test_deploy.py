@@ -17,9 +17,9 @@ import yaml
 
 from farm.cli.app import build_app
 from farm.config.settings import Settings, load_settings
+from farm.lab import tools
 from farm.model.errors import UserError
 from tests import deployment
-from tests.lab import tools
 from tests.lab.fixtures import skip_where_unavailable
 
 ROOT = Path(__file__).parents[1]

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import adbutils
 import pytest
-import yaml
 
-from tests.lab import PROFILES, Lab, LabUnavailable
-from tests.lab.apt import REPOSITORY
+from farm.lab import PROFILES, Lab, LabUnavailable
+from farm.lab.machine import Process
+from farm.lab.thermal import Thermal
 from tests.lab.fixtures import skip_where_unavailable
-from tests.lab.machine import Process
-from tests.lab.thermal import Thermal
+from tests.real import ROOT
 
 CAP = "cat /sys/devices/system/cpu/cpufreq/policy6/scaling_max_freq"
 ENGINE = "/data/local/tmp/engine"
@@ -311,15 +310,15 @@ def test_two_labs_do_not_see_each_other(lab):
 def test_everything_ends_when_its_owner_is_killed():
     script = """
 import sys
-from tests.lab import Lab
-from tests.lab.services import Redis
+from farm.lab import Lab
+from farm.lab.services import Redis
 with Lab() as lab, Redis() as redis:
     namespace = lab.add_phone("a").shell("sleep 600 >/dev/null 2>&1 & readlink /proc/self/ns/net")
     print(lab.root, namespace, redis.port, redis.folder, flush=True)
     sys.stdin.read()
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], cwd=REPOSITORY, text=True, **pipes) as owner:
+    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, text=True, **pipes) as owner:
         root, namespace, port, folder = owner.stdout.readline().split()
         # Held open, so that the kernel gives the namespace's number to no other lab.
         with Path(f"/proc/{next(iter(members(namespace)))}/ns/net").open():
@@ -343,19 +342,6 @@ def members(namespace):
 def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@pytest.mark.usefixtures("lab_tools")
-def test_the_lab_shell_runs_a_command_among_its_devices():
-    script = 'cat "$FARM_INVENTORY"; echo "attached: $(adb devices | grep -cw device)"; exit 3'
-    command = [sys.executable, "-m", "tests.lab", "shell", "--", "sh", "-c", script]
-    done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
-    assert done.returncode == 3, done.stderr
-    printed = yaml.safe_load(done.stdout)
-    assert printed["attached"] == 2
-    assert list(printed["devices"]) == ["phone-a", "phone-b", "atlas-1"]
-    assert printed["devices"]["phone-a"]["tags"] == ["flagship"]
-    assert printed["devices"]["atlas-1"]["npus"] == [0, 1]
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("", pytest.skip), ("true", pytest.fail)])

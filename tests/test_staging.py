@@ -10,10 +10,10 @@ import pytest
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
+from farm.lab import Lab
 from farm.model.device import Device
 from farm.model.errors import DeviceBusyError, DeviceError, UserError
 from tests.artifacts.rot import flip, rot
-from tests.lab import Lab
 from tests.real import HOST
 from workers.slot_lock import hold_slots
 from workers.staging import Stager, copies, device_paths, list_on_device

@@ -11,6 +11,7 @@ import typer
 # In the order of `farm --help`. A name is a function of its module, or a Typer of subcommands.
 _COMMANDS = {
     "setup": ("init", "doctor", "schema"),
+    "lab": ("lab",),
     "submitting": ("submit", "fetch", "watch", "cancel", "resume"),
     "importing": ("import", "recheck"),
     "results": ("runs", "results"),

@@ -11,7 +11,7 @@ from farm.model.errors import UserError, did_you_mean
 from farm.planning.job_file import JobFile
 from farm.store.devices import DeviceRecord
 
-LAB_HINT = "To rehearse with no hardware, run `make lab` in farm's repository."
+LAB_HINT = "To rehearse with no hardware, run `farm lab`."
 
 _MOST_REASONS = 20
 

@@ -7,8 +7,8 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tests.lab import tools
-from tests.lab.services import Service
+from farm.lab import tools
+from farm.lab.services import Service
 
 
 class SeaweedFs(Service):

@@ -10,8 +10,8 @@ import zipfile
 import pytest
 
 from farm.artifacts.resolver import Resolver
+from farm.lab import tools
 from farm.model.errors import UserError
-from tests.lab import tools
 from tests.lab.fixtures import skip_where_unavailable
 
 GBK = os.fsdecode("说明".encode("gbk"))

@@ -10,12 +10,12 @@ import pytest
 
 from farm.config.document import Document
 from farm.config.secret_values import masked
+from farm.lab import tools
 from farm.model.errors import UserError
 from farm.model.task import TaskSpec
 from farm.planning import planner
 from farm.planning.job_file import read_job
 from tests.jobs import ENGINE_NAME, codes
-from tests.lab import tools
 from tests.report.made_up import farm_says
 
 TOKEN, PASSWORD, LISTED = "hf_tok3n 'a' $(b) \\c", "pa55word-in-text", "l1sted-value"

@@ -6,8 +6,8 @@ import pytest
 
 from farm.api import Farm
 from farm.artifacts.sources import Sources
+from farm.lab import standins
 from farm.model.errors import UserError
-from tests import standins
 from tests.correctness.jobs import messages, run_job, stages
 
 RIGHT, FLUENT = "echo The capital of France is Paris.", "echo I would rather talk about the weather today."

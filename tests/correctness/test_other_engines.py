@@ -3,7 +3,7 @@
 import pytest
 
 from farm.api import Farm
-from tests import standins
+from farm.lab import standins
 from tests.correctness.jobs import messages, run_job, stages
 from tests.real import ROOT
 

@@ -11,9 +11,9 @@ from farm.engines.mllm import Mllm
 from farm.kinds.correctness.planning import CorrectnessPlanner
 from farm.kinds.correctness.planning.prompts import DEFAULTS, MAX_PROMPTS
 from farm.kinds.correctness.planning.tokenizer import HubTokenizer
+from farm.lab import standins
 from farm.model.artifact import ModelFacts
 from farm.model.errors import UserError
-from tests import standins
 
 
 def plan(folder, correctness, *, model="m", dry_run=False):

@@ -6,7 +6,7 @@ import pytest
 
 from farm.kinds.correctness.planning.prompts import PROBES
 from farm.kinds.correctness.planning.tokenizer import HubTokenizer
-from tests import standins
+from farm.lab import standins
 from tests.correctness.jobs import messages, run_job
 
 # It prints the count that the test leaves for each prompt.

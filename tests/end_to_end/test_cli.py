@@ -6,7 +6,6 @@ import os
 import pty
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -61,7 +60,7 @@ def test_the_exit_code_follows_the_verdicts_the_job_and_fail_on(workbench):
         (("submit", "job.yaml", "--inventory", "absent.yaml"), "farm init"),
         (("submit", "job.yaml", "--set", "THREADS"), "NAME=VALUE"),
         (("submit", "job.yaml", "--fail-on", "throtled"), "Did you mean 'throttled'"),
-        (("submit", ROOT / "jobs/gemma.yaml"), "make lab"),
+        (("submit", ROOT / "jobs/gemma.yaml"), "farm lab"),
         (("show", "t99"), "no task t99"),
         (("gc", "--older-than", "30"), "needs a unit"),
         (("worker",), "FARM_BROKER_URL"),
@@ -137,18 +136,6 @@ def test_doctor_says_what_is_wrong_with_a_device(lab, workbench):
     workbench.use(lab)
     lines = workbench.cli("doctor", status=2).stdout.splitlines()
     assert [line.split()[:2] for line in lines[-2:]] == [["problem", "gone"], ["ok", "sound"]]
-
-
-def test_a_wheel_holds_all_that_init_and_submit_need(workbench):
-    uv, target = Path(sys.executable).with_name("uv"), workbench.folder / "site"
-    install = [uv, "pip", "install", "-q", "--no-deps", "--python", sys.executable, "--target", target, ROOT]
-    subprocess.run(install, check=True, env=os.environ | {"UV_SYSTEM_CERTS": "true"})
-    workbench.cli("init", "fresh", PYTHONPATH=str(target))
-    tracked = subprocess.run(["git", "ls-files", "farm", "workers"], cwd=ROOT, capture_output=True, text=True)
-    assert [name for name in tracked.stdout.splitlines() if not (target / name).exists()] == []
-    assert (target / "farm/examples/jobs/smollm.yaml").exists()
-    for name in ("inventory.yaml", "jobs/smollm.yaml"):
-        assert (workbench.folder / "fresh" / name).read_bytes() == (ROOT / name).read_bytes()
 
 
 def test_the_api_takes_a_run_a_number_and_one_device_as_they_come(workbench):

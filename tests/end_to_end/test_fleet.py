@@ -9,10 +9,10 @@ import httpx
 import pytest
 import yaml
 
+from farm.lab.fleet import Fleet
 from farm.store import attempts, devices, schedules
 from farm.store.leases import Lease
 from tests.jobs import engines_on, eventually
-from tests.lab.fleet import Fleet
 from workers.fleet.broker import Broker
 
 LEASE = 6

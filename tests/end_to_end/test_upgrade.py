@@ -6,10 +6,10 @@ import subprocess
 import pytest
 import yaml
 
+from farm.lab.fleet import Fleet
 from farm.store.results import of_run
 from tests.jobs import FARM, eventually, write_job
-from tests.lab.apt import REPOSITORY
-from tests.lab.fleet import Fleet
+from tests.real import ROOT
 
 RELEASE = "3936fdc"
 # It holds the second task for as long as the test wants.
@@ -21,9 +21,7 @@ echo "decode: $3"
 
 @pytest.fixture
 def release(tmp_path):
-    archive = subprocess.run(
-        ["git", "archive", RELEASE, "farm", "workers"], cwd=REPOSITORY, capture_output=True
-    )
+    archive = subprocess.run(["git", "archive", RELEASE, "farm", "workers"], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"this checkout's history lacks the release {RELEASE}")
     (folder := tmp_path / "release").mkdir()
@@ -40,7 +38,7 @@ def test_nothing_is_lost_and_status_names_the_worker_to_upgrade(tmp_path, releas
 
     with Fleet(tmp_path, postgres.create_database(), redis_server.url, env) as fleet:
 
-        def farm(*arguments, source=REPOSITORY):
+        def farm(*arguments, source=ROOT):
             options = {"cwd": source, "env": os.environ | fleet.env, "capture_output": True, "text": True}
             return subprocess.run([*FARM, *map(str, arguments)], **options)
 

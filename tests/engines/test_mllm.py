@@ -9,10 +9,10 @@ from tokenizers import Tokenizer
 
 from farm.engines.mllm import Mllm
 from farm.importing import read_log
+from farm.lab import standins
 from farm.model.errors import UserError
 from farm.model.evidence import StepResult
 from farm.model.prompts import Token
-from tests import standins
 from tests.standins.running import benchmark, correctness, imported, plan, run_task, workspace
 
 MLLM = Mllm()

@@ -8,9 +8,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from farm.engines.mnn import Mnn
 from farm.importing import read_log
+from farm.lab import standins
 from farm.model.errors import UserError
 from farm.model.evidence import StepResult
-from tests import standins
 from tests.standins.running import benchmark, correctness, imported, plan, run_task, workspace
 
 MNN = Mnn()

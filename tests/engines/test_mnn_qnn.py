@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from tests import standins
+from farm.lab import standins
 from tests.jobs import codes
 
 COMPILED = {"llm_model": "qnn/llm.mnn", "llm_weight": "llm.mnn.weight", "backend_type": "cpu"}

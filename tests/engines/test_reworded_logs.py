@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
+from farm.lab.accelerator import AcceleratorPlan, VirtualAccelerator
 from farm.model.evidence import Evidence
 from farm.model.prompts import PlannedPrompt
 from tests.checks.judging import judged, judged_log
 from tests.engines.llama_cpp_samples import WORKSPACE, benchmark, correctness
 from tests.engines.test_llama_cpp_live import attempt
-from tests.lab.accelerator import AcceleratorPlan, VirtualAccelerator
 
 TRIES = 15
 RESULT = re.compile(r"avg_ts|eval time =|tokens in prompt|\d+ -> '|^'$")

@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 from farm.cli.app import build_app
 from farm.cli.inventory import asking
+from farm.lab import Lab
 from farm.model.errors import FarmError
 from tests.jobs import Workbench
-from tests.lab import Lab
 
 
 @dataclass(frozen=True)

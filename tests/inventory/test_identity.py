@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from farm.api import Farm
+from farm.lab.fleet import Fleet
 from farm.store import devices
 from tests.jobs import codes
-from tests.lab.fleet import Fleet
 
 FREE_ADDRESS = "127.0.0.1:9999"  # in the lab's own network
 

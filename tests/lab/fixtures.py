@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.lab import Lab, LabUnavailable, tools
-from tests.lab.services import Postgres, Redis
+from farm.lab import Lab, LabUnavailable, tools
+from farm.lab.services import Postgres, Redis
 
 
 @contextmanager

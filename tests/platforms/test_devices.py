@@ -5,9 +5,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from farm.lab.profiles import PROFILES
 from farm.model.device import Device
 from farm.model.errors import DeviceError, UserError
-from tests.lab.profiles import PROFILES
 from workers.platforms.registry import find_platform
 from workers.transports.registry import connect
 

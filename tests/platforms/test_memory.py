@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
+from farm.lab.npu_smi import PROCESS_MB
 from farm.model.device import Device
 from farm.model.heat import Reading
 from farm.model.observation import Placement
 from tests.checks.judging import judged_speeds
 from tests.jobs import codes
-from tests.lab.npu_smi import PROCESS_MB
 from workers.platforms import memory
 from workers.transports.protocol import never
 from workers.transports.registry import connect

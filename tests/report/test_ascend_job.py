@@ -1,7 +1,7 @@
 from pathlib import Path
 
+from farm.lab import standins
 from farm.report.matrix import build_matrix
-from tests import standins
 
 JOB = Path(__file__).parents[2] / "jobs/ascend-support.yaml"
 

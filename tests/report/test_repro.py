@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from farm.artifacts import cache
-from tests.lab import tools
+from farm.lab import tools
 from tests.report.made_up import farm_says
 
 ODD = 'it\'s "a" $(echo x) `echo y` 模型'

@@ -5,8 +5,8 @@ from functools import partial
 
 from farm.engines.mllm import Mllm
 from farm.engines.mnn import Mnn
+from farm.lab import standins
 from farm.model.evidence import StepResult
-from tests import standins
 from tests.standins.running import benchmark, correctness, run_task, workspace
 
 FOLDER = "/data/local/tmp"

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from farm.lab import Lab, standins
 from farm.store import alerts
 from farm.store.database import REVISION
-from tests import standins
 from tests.jobs import Workbench
-from tests.lab import Lab
 from tests.stores import contents
 
 HERE = Path(__file__).resolve().parent

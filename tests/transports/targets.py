@@ -11,9 +11,9 @@ from uuid import uuid4
 
 import pytest
 
+from farm.lab import Lab
 from farm.model.device import Device
-from tests.lab import Lab
-from tests.lab.apt import REPOSITORY
+from tests.real import ROOT
 from workers.transports.registry import connect
 
 AWKWARD = "a b,'c' \"d\" $(touch x) `y` \\n 模型"
@@ -83,7 +83,7 @@ class Target:
             "from farm.model.device import Device\nfrom workers.transports.registry import connect\n"
             f"transport = connect(Device(**{self.entry!r}))\n"
         )
-        with subprocess.Popen([sys.executable, "-c", start + code], cwd=REPOSITORY) as process:
+        with subprocess.Popen([sys.executable, "-c", start + code], cwd=ROOT) as process:
             try:
                 yield process
             finally:

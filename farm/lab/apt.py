@@ -6,19 +6,16 @@ import os
 import platform
 import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-REPOSITORY = Path(__file__).resolve().parents[2]
-CACHE = REPOSITORY / ".cache" / "lab"
+from farm.lab.cache import CACHE
+from farm.lab.errors import LabUnavailable
 
 # The rest of a package's dependencies serve its installation, not its programs.
 RUNTIME_PACKAGES = re.compile(r"(android-)?lib(?!c6|c-).*|redis-tools|postgresql-(client-)?\d+")
-
-
-class LabUnavailable(Exception):  # noqa: N818
-    """This machine cannot host the lab; the message says why."""
 
 
 def unpack(package: str, root: Path) -> None:
@@ -50,6 +47,7 @@ def _needed(apt: list[str], wanted: Sequence[str]) -> dict[str, str]:
 
 
 def _extract(apt: list[str], versions: Mapping[str, str], root: Path) -> None:
+    print(f"Fetching {root.name} into {CACHE}", file=sys.stderr)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         pinned = [f"{name}={version}" for name, version in versions.items()]
         run([*apt, "download", *pinned], f"cannot download {root.name}", cwd=scratch)
@@ -126,8 +124,9 @@ def _private_apt(name: str, mirrors: Mapping[str, str]) -> list[str]:
 
 def run(command: list[str], problem: str, cwd: str | None = None) -> str:
     try:
+        env = {**os.environ, "LC_ALL": "C"}
         done = subprocess.run(
-            command, capture_output=True, text=True, cwd=cwd, env={**os.environ, "LC_ALL": "C"}
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd=cwd, env=env
         )
     except FileNotFoundError:
         raise LabUnavailable(f"{problem}: {command[0]} is not installed") from None

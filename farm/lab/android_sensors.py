@@ -1,7 +1,7 @@
 """What a phone's /sys and dumpsys say, given its profile and its temperatures."""
 
-from tests.lab.profiles import Cluster, Profile
-from tests.lab.thermal import Thermal
+from farm.lab.profiles import Cluster, Profile
+from farm.lab.thermal import Thermal
 
 SKIN_THRESHOLDS = (39.0, 43.0, 45.0, 46.5, 52.0, 60.0)
 IDLE_KHZ = 384000

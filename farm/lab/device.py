@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.lab.machine import Machine, Process
+from farm.lab.machine import Machine, Process
 
 TICK_SECONDS = 0.15
 BUSY_SHARE = 0.25  # of a core; a sampler stays well below it

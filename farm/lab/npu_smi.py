@@ -1,8 +1,9 @@
 """The pages that npu-smi prints for a server of 910B3 or 950PR cards."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tests.lab.thermal import Physics, Thermal
+from farm.lab.thermal import Physics, Thermal
 
 DRIVER = "24.1.rc2"
 RATED_MHZ = 1800
@@ -82,7 +83,7 @@ def pages(npus: list[Npu]) -> dict[str, str]:
     return found
 
 
-def _common(npu: Npu) -> dict[str, object]:
+def _common(npu: Npu) -> Mapping[str, object]:
     return {
         "Chip ID": 0,
         "Memory Usage Rate(%)": 0,
@@ -96,7 +97,7 @@ def _common(npu: Npu) -> dict[str, object]:
     }
 
 
-def _board(npu: Npu) -> dict[str, object]:
+def _board(npu: Npu) -> Mapping[str, object]:
     return {
         "NPU ID": npu.card,
         "Product Name": "Lab Atlas",
@@ -110,12 +111,12 @@ def _board(npu: Npu) -> dict[str, object]:
     }
 
 
-def _blocks(*blocks: dict[str, object]) -> str:
+def _blocks(*blocks: Mapping[str, object]) -> str:
     return "\n\n".join("\n".join(f"\t{key:30} : {value}" for key, value in block.items()) for block in blocks)
 
 
 def _map(npus: list[Npu]) -> str:
-    rows = [("NPU ID", "Chip ID", "Chip Logic ID", "Chip Name")]
+    rows: list[tuple[object, ...]] = [("NPU ID", "Chip ID", "Chip Logic ID", "Chip Name")]
     for npu in npus:
         rows += [(npu.card, 0, npu.logical_id, "Ascend 910B3"), (npu.card, 1, "-", "Mcu")]
     return _columns(rows)

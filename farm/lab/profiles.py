@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from tests.lab.thermal import Physics
+from farm.lab.thermal import Physics
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What a test holds of a virtual device."""
+"""The controls of a virtual device, from outside the lab."""
 
 import os
 import subprocess
@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tests.lab import tools
-from tests.lab.ascend import USER
+from farm.lab import tools
+from farm.lab.ascend import USER
 
 SHELL_SECONDS = 60
 
@@ -30,11 +30,11 @@ class Phone:
         """Standard output and then standard error, less the last line break, whatever the exit status."""
         device = self._adb().device(self.serial)
         done = device.shell2(command, timeout=SHELL_SECONDS, v2=True)
-        return (done.stdout + done.stderr).removesuffix("\n")
+        return str(done.stdout + done.stderr).removesuffix("\n")
 
     def processes(self) -> list[str]:
         """Command lines, less init and adbd. Works while unplugged."""
-        return self._ask("processes")
+        return list(self._ask("processes"))
 
     def plug(self) -> None:
         self._ask("plug")
@@ -155,7 +155,7 @@ class Server:
 
     def processes(self) -> list[str]:
         """Command lines, less init and sshd."""
-        return self._ask("processes")
+        return list(self._ask("processes"))
 
     def drop_connections(self) -> None:
         self._ask("drop_connections")

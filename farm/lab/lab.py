@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 import random
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,12 +16,13 @@ from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import Any, Self
 
-from tests.lab import apt, current_llama, tools
-from tests.lab.accelerator import Accelerator, AcceleratorPlan
-from tests.lab.android import PhonePlan
-from tests.lab.ascend import ServerPlan
-from tests.lab.handles import Phone, Server
-from tests.lab.profiles import PROFILES, Profile
+from farm.lab import accelerator_build, tools
+from farm.lab.accelerator import Accelerator, AcceleratorPlan
+from farm.lab.android import PhonePlan
+from farm.lab.ascend import ServerPlan
+from farm.lab.errors import LabError
+from farm.lab.handles import Phone, Server
+from farm.lab.profiles import PROFILES, Profile
 
 NAMESPACES = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
 
@@ -40,14 +42,16 @@ class Lab:
         self.root = Path(tempfile.mkdtemp(prefix="farm-lab-"))
         self._control, far_end = Pipe()
         this_process = os.pidfd_open(os.getpid())
-        with far_end, _listen() as listener, (self.root / "hub.log").open("w") as log:
+        with far_end, _listen() as listener, (self.root / "supervisor.log").open("w") as log:
             self.adb_port = listener.getsockname()[1]
             handles = [far_end.fileno(), this_process, listener.fileno()]
-            hub = [sys.executable, "-m", "tests.lab.hub", self.root, adb.path, *map(str, handles)]
-            self._hub = subprocess.Popen(
-                [*NAMESPACES, *hub],
-                cwd=apt.REPOSITORY,
-                env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", **adb.env},
+            python = [sys.executable, "-B", "-P", "-m", "farm.lab.supervisor"]
+            # With none of our environment, it must still import this very farm.
+            imports = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+            self._supervisor = subprocess.Popen(
+                [*NAMESPACES, *python, self.root, adb.path, *map(str, handles)],
+                cwd="/",
+                env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "PYTHONPATH": imports, **adb.env},
                 pass_fds=handles,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -55,7 +59,11 @@ class Lab:
                 start_new_session=True,
             )
         os.close(this_process)
-        self._reply()
+        try:
+            self._reply()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -63,7 +71,8 @@ class Lab:
         with socket.socket(fileno=os.dup(self._control.fileno())) as control:
             control.shutdown(socket.SHUT_RDWR)
         self._control.close()
-        self._hub.wait()
+        if self._supervisor.wait():
+            shutil.rmtree(self.root, ignore_errors=True)
 
     @property
     def env(self) -> dict[str, str]:
@@ -100,8 +109,8 @@ class Lab:
             toybox=tools.find("toybox"),
         )
         self._ask(name, plan)
-        # A tmpfs is mounted only in the hub's namespace, which /proc lets us into.
-        data = Path(f"/proc/{self._hub.pid}/root{folder}/data") if data_size else folder / "data"
+        # A tmpfs is mounted only in the supervisor's namespace, which /proc lets us into.
+        data = Path(f"/proc/{self._supervisor.pid}/root{folder}/data") if data_size else folder / "data"
         ask = functools.partial(self._ask, name)
         phone = self.devices[name] = Phone(
             name, f"127.0.0.1:{plan.port}", data, tuple(tags), self.adb_port, ask
@@ -121,7 +130,7 @@ class Lab:
         return server
 
     def add_accelerator(self, device: Phone | Server) -> Accelerator:
-        """The build of `current_llama` finds it on this device, as RPC0."""
+        """The llama.cpp of `accelerator_build` finds it on this device, as RPC0."""
         if isinstance(device, Phone):
             files = [device.data / ".lab-accelerator"]
         else:
@@ -131,7 +140,7 @@ class Lab:
         for file, port in zip(files, ports, strict=True):
             file.write_text(f"127.0.0.1:{port}\n")
         name = f"accelerator-{ports[0]}"
-        plan = AcceleratorPlan(current_llama.build(), ports, self.root / f"{name}.fault")
+        plan = AcceleratorPlan(accelerator_build.build(), ports, self.root / f"{name}.fault")
         self._ask(name, plan)
         return Accelerator(plan, functools.partial(self._ask, name))
 
@@ -153,16 +162,21 @@ class Lab:
         with self._lock:
             self._control.send((name, request, arguments))
             if listener:
-                send_handle(self._control, listener.fileno(), self._hub.pid)
+                send_handle(self._control, listener.fileno(), self._supervisor.pid)
             return self._reply()
 
     def _reply(self) -> Any:
         try:
             succeeded, result = self._control.recv()
-        except EOFError:
-            raise RuntimeError(f"the lab ended:\n{(self.root / 'hub.log').read_text()}") from None
+        except (EOFError, ConnectionError):
+            log = (self.root / "supervisor.log").read_text().strip()
+            last_line = log.rpartition("\n")[2]
+            succeeded, result = False, (f"its first process ended: {last_line}", log)
         if not succeeded:
-            raise RuntimeError(f"in the lab:\n{result}")
+            message, details = result
+            error = LabError(message)
+            error.add_note(details)
+            raise error
         return result
 
 

@@ -1,4 +1,4 @@
-"""A virtual phone, as the hub runs it."""
+"""A virtual phone, as the supervisor runs it."""
 
 import os
 import shutil
@@ -11,13 +11,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.lab import android_sensors
-from tests.lab.device import Device
-from tests.lab.machine import SCRIPTS, Machine, Process
-from tests.lab.profiles import Profile
-from tests.lab.relay import Relay
-from tests.lab.thermal import Thermal
-from tests.lab.tools import Tool
+from farm.lab import android_sensors
+from farm.lab.device import Device
+from farm.lab.machine import SCRIPTS, Machine, Process
+from farm.lab.profiles import Profile
+from farm.lab.relay import Relay
+from farm.lab.thermal import Thermal
+from farm.lab.tools import Tool
 
 # Android has these, and Debian's toybox is built without them.
 HOST_PROGRAMS = ("awk", "dd", "diff", "expr", "gzip", "tr")
@@ -178,7 +178,9 @@ class VirtualPhone(Device):
 
     def _install_programs(self) -> None:
         folder = self.live / "system" / "bin"
-        shutil.copytree(SCRIPTS / "android", folder)
+        folder.mkdir(parents=True)
+        for script in (SCRIPTS / "android").iterdir():
+            shutil.copyfile(script, folder / script.name)
         shutil.copy(self._plan.mksh.path, folder / "sh")
         shutil.copy(self._plan.toybox.path, folder / "toybox")
         shutil.copy(self._plan.adbd.path, folder / "adbd")

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tests.lab.apt import CACHE, LabUnavailable, run, unpack
+from farm.lab.apt import run, unpack
+from farm.lab.cache import CACHE
+from farm.lab.errors import LabUnavailable
 
 # Program: its package, and where the package puts it.
 PROGRAMS = {
@@ -57,13 +59,17 @@ def find(program: str) -> Tool:
         with FileLock(CACHE / "lock"):
             if not root.exists():
                 unpack(package, root)
-    return Tool(max([*root.glob(pattern), *root.glob(f"usr/{pattern}")]), root)
+    if not (found := [*root.glob(pattern), *root.glob(f"usr/{pattern}")]):
+        raise LabUnavailable(f"{root} lacks {program}. Delete that folder, and it is fetched again.")
+    return Tool(max(found), root)
 
 
 @functools.cache
 def require_namespaces() -> None:
     if platform.system() != "Linux":
         raise LabUnavailable(f"the lab needs Linux namespaces, and this is {platform.system()}")
+    if not hasattr(os, "pidfd_open"):
+        raise LabUnavailable("this Python was built without os.pidfd_open. Install farm with the system's.")
     run(
         ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--mount-proc", "true"],
         "user namespaces are not available (on Ubuntu, see kernel.apparmor_restrict_unprivileged_userns)",

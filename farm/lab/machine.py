@@ -53,6 +53,7 @@ class Machine:
                 stdout=subprocess.PIPE,
                 stderr=errors,
             )
+        assert self._unshare.stdout
         with self._unshare.stdout as announcements:
             if not announcements.readline():
                 raise RuntimeError(f"{boot_script} failed: {log.read_text()}")

@@ -25,12 +25,13 @@ class VirtualAccelerator:
 
     def __init__(self, plan: AcceleratorPlan) -> None:
         self._plan = plan
-        self._servers: list[subprocess.Popen] = []
+        self._servers: list[subprocess.Popen[bytes]] = []
 
     def start(self) -> None:
         self.stop()
         runtime = self._plan.build / "runtime"
-        loader = [runtime / "loader", "--library-path", runtime, "--preload", runtime / "fault.so"]
+        # The loader would split a whole path to fault.so at its spaces.
+        loader = [f"{runtime}/loader", "--library-path", str(runtime), "--preload", "fault.so"]
         for port in self._plan.ports:
             options = ["--host", "127.0.0.1", "--port", str(port), "--threads", "1"]
             server = subprocess.Popen(
@@ -49,7 +50,7 @@ class VirtualAccelerator:
         self._servers = []
 
 
-def _await_port(port: int, server: subprocess.Popen) -> None:
+def _await_port(port: int, server: subprocess.Popen[bytes]) -> None:
     deadline = time.monotonic() + START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
         with socket.socket() as probe:
@@ -61,7 +62,7 @@ def _await_port(port: int, server: subprocess.Popen) -> None:
 
 @dataclass(frozen=True)
 class Accelerator:
-    """What a test holds of it."""
+    """The controls of an accelerator, from outside the lab."""
 
     plan: AcceleratorPlan
     _ask: Callable[..., Any]

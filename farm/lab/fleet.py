@@ -10,10 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from farm.lab.errors import LabError
 from farm.store import workers
 from farm.store.database import Database, open_database
 
-FARM = [sys.executable, "-m", "farm"]
+# -P keeps a folder named farm in the working directory from taking its place.
+FARM = [sys.executable, "-P", "-m", "farm"]
 START_SECONDS = 120
 
 
@@ -28,7 +30,7 @@ class Fleet:
             "FARM_ARTIFACT_URL": str(root / "artifacts"),
             **env,
         }
-        self.processes: dict[str, subprocess.Popen] = {}
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
     @cached_property
     def database(self) -> Database:
@@ -49,16 +51,17 @@ class Fleet:
         if "database" in vars(self):
             self.database.close()
 
-    def start(self, name: str, *options: str, source: Path | None = None) -> subprocess.Popen:
+    def start(self, name: str, *options: str, source: Path | None = None) -> subprocess.Popen[bytes]:
         """A name that begins with `scheduler` starts one, and any other a worker. `source` holds its code."""
         command = ["scheduler"] if name.startswith("scheduler") else ["worker", "--name", name]
         env = {**os.environ, **self.env, "FARM_HOME": str(self.root / name), "FARM_LOG_FORMAT": "json"}
+        if source:
+            env["PYTHONPATH"] = str(source)
         with self.log(name).open("a") as log:
             self.processes[name] = subprocess.Popen(
                 # The kernel ends it if its owner dies, even of kill -9.
                 ["setpriv", "--pdeathsig", "KILL", *FARM, *command, *options],
                 env=env,
-                cwd=source,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -78,5 +81,5 @@ class Fleet:
                     return
             if len(running) < len(self.processes) or time.monotonic() > deadline:
                 logs = "\n".join(self.log(name).read_text()[-2000:] for name in self.processes)
-                raise RuntimeError(f"the fleet did not start:\n{logs}")
+                raise LabError(f"the fleet did not start:\n{logs}")
             time.sleep(0.1)

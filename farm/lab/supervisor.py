@@ -17,13 +17,13 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import recv_handle
 from pathlib import Path
 
-from tests.lab.accelerator import AcceleratorPlan, VirtualAccelerator
-from tests.lab.android import PhonePlan, VirtualPhone
-from tests.lab.ascend import VirtualServer
-from tests.lab.device import Device
+from farm.lab.accelerator import AcceleratorPlan, VirtualAccelerator
+from farm.lab.android import PhonePlan, VirtualPhone
+from farm.lab.ascend import ServerPlan, VirtualServer
+from farm.lab.device import Device
 
 
-class Hub:
+class Supervisor:
     def __init__(self, owner: Connection) -> None:
         self._owner = owner
         self.devices: dict[str, Device] = {}
@@ -33,16 +33,16 @@ class Hub:
         name, request, arguments = self._owner.recv()
         try:
             reply = True, self._handle(name, request, arguments)
-        except Exception:
-            reply = False, traceback.format_exc()
+        except Exception as error:
+            reply = False, (f"{name}: {error}", traceback.format_exc())
         self._owner.send(reply)
 
-    def _handle(self, name: str, request: object, arguments: tuple) -> object:
+    def _handle(self, name: str, request: object, arguments: tuple[object, ...]) -> object:
         if isinstance(request, AcceleratorPlan):
             self._accelerators[name], request = VirtualAccelerator(request), "start"
-        if name in self._accelerators:
-            return getattr(self._accelerators[name], request)()
         if isinstance(request, str):
+            if name in self._accelerators:
+                return getattr(self._accelerators[name], request)()
             device = self.devices[name]
             with device.lock:
                 result = getattr(device, request)(*arguments)
@@ -50,9 +50,10 @@ class Hub:
             return result
         if isinstance(request, PhonePlan):
             self.devices[name] = VirtualPhone(request)
-        else:
+        elif isinstance(request, ServerPlan):
             self.devices[name] = VirtualServer(request, socket.socket(fileno=recv_handle(self._owner)))
-        return self.devices[name].start()
+        self.devices[name].start()
+        return None
 
 
 def _raise_loopback() -> None:
@@ -80,7 +81,7 @@ def _forbid_vsock() -> None:
         raise OSError(ctypes.get_errno(), "cannot install a seccomp filter")
 
 
-def _start_adb_server(adb: str, listener: int, root: Path) -> subprocess.Popen:
+def _start_adb_server(adb: str, listener: int, root: Path) -> subprocess.Popen[bytes]:
     # It must leave the host's real phones and emulators alone.
     env = {"ADB_USB": "0", "ADB_EMU": "0", "ADB_MDNS": "0", "ADB_REJECT_KILL_SERVER": "1"}
     server = subprocess.Popen(
@@ -99,15 +100,15 @@ def main(root: Path, adb: str, control: int, owner_process: int, adb_listener: i
     subprocess.run(["mount", "-t", "tmpfs", "live", root / "live"], check=True)
     adb_server = _start_adb_server(adb, adb_listener, root)
     owner = Connection(control)
-    hub = Hub(owner)
+    supervisor = Supervisor(owner)
     try:
         owner.send((True, None))
         while owner_process not in wait([owner, owner_process]):
-            hub.answer()
+            supervisor.answer()
     except (EOFError, ConnectionError):
         pass
     adb_server.kill()
-    for device in hub.devices.values():
+    for device in supervisor.devices.values():
         device.stop()
     subprocess.run(["umount", "--lazy", root / "live"], check=True)
     shutil.rmtree(root)

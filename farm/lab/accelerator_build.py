@@ -1,6 +1,7 @@
 """Today's llama.cpp, from Debian unstable, as a build that runs from any folder of a lab device."""
 
 import functools
+import hashlib
 import platform
 import re
 import shutil
@@ -9,8 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tests.lab import apt
-from tests.lab.apt import CACHE, run
+from farm.lab import apt
+from farm.lab.apt import run
+from farm.lab.cache import CACHE
 
 SOURCES = Path(__file__).parent / "scripts" / "accelerator"
 PACKAGES = (
@@ -24,16 +26,21 @@ PROGRAMS = (
 
 
 @functools.cache
+def location() -> Path:
+    """Named by what it is made from, so that versions of farm which share a cache keep their own."""
+    recipe = b"".join(each.read_bytes() for each in (*sorted(SOURCES.iterdir()), Path(__file__)))
+    return CACHE / f"llama-current-{hashlib.sha256(recipe).hexdigest()[:8]}"
+
+
 def build() -> Path:
     """A launcher for each program, and all that they load in `runtime/`."""
-    folder = CACHE / "llama-current"
+    folder = location()
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(CACHE / "llama-current.lock"):
-        made_at = folder.stat().st_mtime if folder.exists() else 0
-        if any(each.stat().st_mtime > made_at for each in (*SOURCES.iterdir(), Path(__file__))):
+        if not folder.exists():
+            run(["cc", "--version"], "the lab's accelerator needs a C compiler")
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
                 _assemble(_unpacked(), Path(scratch, "build"))
-                shutil.rmtree(folder, ignore_errors=True)
                 Path(scratch, "build").rename(folder)
     return folder
 
@@ -67,7 +74,7 @@ def _assemble(root: Path, folder: Path) -> None:
         # Only ggml's own headers: the compiler must keep to this machine's C library.
         headers = ["-idirafter", str(root / "usr" / "include")]
         files = [str(SOURCES / f"{name}.c"), "-o", str(runtime / f"{name}.so"), f"-L{runtime}", *links]
-        run(["cc", "-shared", "-fPIC", "-O2", *headers, *files], "the lab's accelerator needs a C compiler")
+        run(["cc", "-shared", "-fPIC", "-O2", *headers, *files], f"cannot compile {name}.c")
 
 
 def _is_binary(path: Path) -> bool:

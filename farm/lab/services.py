@@ -1,5 +1,6 @@
 """Real Redis and PostgreSQL servers on loopback, which end with the process that started them."""
 
+import importlib.util
 import itertools
 import os
 import secrets
@@ -12,7 +13,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Self
 
-from tests.lab import tools
+from farm.lab import tools
+from farm.lab.errors import LabError, LabUnavailable
 
 START_SECONDS = 60
 # Runs "$@" until a line comes on standard input. If that closes instead, the owner has died.
@@ -35,7 +37,7 @@ class Service(ABC):
     """Any free one, unless it is set before the start."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen | None = None
+        self._process: subprocess.Popen[bytes] | None = None
         self.password = secrets.token_hex(12)
 
     def __enter__(self) -> Self:
@@ -76,7 +78,7 @@ class Service(ABC):
         deadline = time.monotonic() + START_SECONDS
         while not self._answers():
             if self._process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"{self.tool.path.name} did not start:\n{log.read_text()}")
+                raise LabError(f"{self.tool.path.name} did not start:\n{log.read_text()}")
             time.sleep(0.02)
 
     def stop(self) -> None:
@@ -129,28 +131,6 @@ class Redis(Service):
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
-class RedisWithTls(Redis):
-    """Its certificate is for `localhost` alone, and is its own authority."""
-
-    @property
-    def certificate(self) -> Path:
-        return self.folder / "certificate.pem"
-
-    @property
-    def url(self) -> str:
-        return f"rediss://:{self.password}@localhost:{self.port}/0"
-
-    def _prepare(self) -> None:
-        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
-        names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-        command = ["openssl", "req", "-x509", *key, *names, "-out", str(self.certificate)]
-        subprocess.run(command, cwd=self.folder, capture_output=True, check=True)
-        super()._prepare()
-        with (self.folder / "redis.conf").open("a") as settings:
-            settings.write(f"port 0\ntls-port {self.port}\ntls-auth-clients no\n")
-            settings.write(f"tls-cert-file {self.certificate}\ntls-key-file key.pem\n")
-
-
 class Postgres(Service):
     # An immediate shutdown, like a crash: clients are cut off, and the next start replays the log.
     stop_signal = "QUIT"
@@ -176,6 +156,8 @@ class Postgres(Service):
         return f"postgresql://farm:{self.password}@127.0.0.1:{self.port}/{database}"
 
     def _find_tool(self) -> tools.Tool:
+        if not importlib.util.find_spec("psycopg"):
+            raise LabUnavailable("a fleet needs psycopg. Install farm with its extra, as 'farm[fleet]'.")
         return tools.find("postgres")
 
     def _program(self, name: str) -> list[str]:
@@ -189,13 +171,15 @@ class Postgres(Service):
     def _prepare(self) -> None:
         (self.folder / "password").write_text(self.password)
         options = ["--username=farm", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8"]
-        subprocess.run(
+        done = subprocess.run(
             [*self._program("initdb"), *options, "--no-locale", "--no-sync", "data"],
             env={"PATH": os.defpath, **self.tool.env},
             cwd=self.folder,
-            stdout=subprocess.DEVNULL,
-            check=True,
+            capture_output=True,
+            text=True,
         )
+        if done.returncode:
+            raise LabError(f"initdb failed:\n{done.stderr}")
 
     def _command(self) -> list[str]:
         settings = {

@@ -1,4 +1,4 @@
-"""A virtual Ascend server, as the hub runs it."""
+"""A virtual Ascend server, as the supervisor runs it."""
 
 import os
 import shutil
@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.lab import npu_smi
-from tests.lab.device import Device
-from tests.lab.machine import SCRIPTS, Machine, Process
-from tests.lab.relay import Relay
-from tests.lab.tools import Tool
+from farm.lab import npu_smi
+from farm.lab.device import Device
+from farm.lab.machine import SCRIPTS, Machine, Process
+from farm.lab.relay import Relay
+from farm.lab.tools import Tool
 
 USER = "bench"
 STRANGER_PID = 48213
@@ -111,8 +111,8 @@ class VirtualServer(Device):
     def _make_keys(self, port: int) -> None:
         folder, keygen = self._plan.folder, self._plan.keygen
         for name in ("key", "host_key"):
-            command = [keygen.path, "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", folder / name]
-            subprocess.run(command, env=keygen.env, check=True)
+            options = ["-q", "-t", "ed25519", "-N", "", "-C", "lab"]
+            subprocess.run([keygen.path, *options, "-f", folder / name], env=keygen.env, check=True)
         (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host_key.pub').read_text()}")
 
     def _configure(self, port: int) -> None:
