@@ -14,6 +14,7 @@ _COMMANDS = {
     "init": ("init", "Write an inventory and example jobs."),
     "doctor": ("doctor", "Say what is missing, and how to get it."),
     "schema": ("init", "Print a JSON Schema for editors."),
+    "lab": ("lab", "Open a shell among virtual devices, or run one command there."),
     "submit": ("submit", "Run a job, and print its results."),
     "fetch": ("submit", "Fill the cache with all that a job needs, so that it runs offline."),
     "watch": ("submit", "Follow a run until it ends."),

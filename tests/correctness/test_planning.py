@@ -9,12 +9,12 @@ from farm.config.document import Document
 from farm.kinds.correctness.planning import CorrectnessPlanner
 from farm.kinds.correctness.planning.prompts import DEFAULTS, MAX_PROMPTS
 from farm.kinds.correctness.planning.tokenizer import HubTokenizer
+from farm.lab import standins
 from farm.model.artifact import Inputs
 from farm.model.errors import UserError
 from farm.model.task import TaskSpec
 from farm.planning.job_file import read_job
 from farm.sdk.kind import Planning, TaskDraft
-from tests import standins
 
 
 def plan(folder, correctness, *, model="m", dry_run=False):
