@@ -4,14 +4,14 @@ import math
 
 from farm.model.heat import Clock, HeatHistory, HeatRecord, IdleState, Reading, RestLimits
 from farm.model.task import ThermalPolicy
-from workers.attempt.cooling import Gate
+from workers.attempt.cooling import Gate, pinned_caps
 
 LIMITS = RestLimits(cool={"chip": 45}, hot={"chip": 65})
 POLICY = ThermalPolicy(settle=20, max_wait=300)
 
 
-def wait(chip, cap=lambda t: 3000, history=None, **sensors):
-    gate, readings = Gate(POLICY, LIMITS, history or HeatHistory()), []
+def wait(chip, cap=lambda t: 3000, history=None, pinned=None, **sensors):
+    gate, readings = Gate(POLICY, LIMITS, history or HeatHistory(), pinned or {}), []
     for t in range(1000):
         clocks = (Clock(name="cpu0", processor="cpu", top_mhz=3000, cap_mhz=cap(t)),) if cap else ()
         more = {name: value(t) for name, value in sensors.items()}
@@ -70,3 +70,17 @@ def test_a_flat_battery_is_waited_for_while_it_charges():
 def test_other_tasks_start_cooler_than_one_that_was_throttled():
     history = HeatHistory(idle=IdleState(temperatures={"chip": 30}), too_warm={"chip": 44})
     assert 32 < wait(cooling(80, 30), history=history).reading.chip_c <= 37
+
+
+def test_a_cap_that_the_setup_lowers_is_normal_unless_it_also_warmed_the_device():
+    def reading(chip, cap):
+        return Reading(
+            at=0, chip_c=chip, clocks=(Clock(name="cpu0", processor="cpu", top_mhz=3000, cap_mhz=cap),)
+        )
+
+    assert pinned_caps(reading(35, 3000), reading(70, 1500)) == {}
+    pinned = pinned_caps(reading(35, 3000), reading(35, 1500))
+    history = HeatHistory(idle=IdleState(temperatures={"chip": 30}, caps={"cpu0": 3000}))
+    record = wait(lambda t: 35, lambda t: 1500, history, pinned)
+    assert (record.waited, record.unmet, record.idle.caps) == (0, (), {"cpu0": 1500})
+    assert wait(lambda t: 35, lambda t: 1000 if t < 5 else 1500, history, pinned).waited == 5

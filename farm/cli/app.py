@@ -29,6 +29,7 @@ _COMMANDS = {
     "matrix": ("matrix", "Show what works where, and the causes of what does not."),
     "show": ("tasks", "Show a task: its attempts, commands, findings and sensor trace."),
     "logs": ("tasks", "Print what a task's engine and device logged."),
+    "pull": ("tasks", "Fetch the files that a task collected."),
     "serve": ("web", "Serve the read-only dashboard and its JSON API."),
     "report": ("web", "Write a run as one self-contained HTML file."),
     "shell": ("shell", "Open a shell on a device, or run one command there."),

@@ -18,10 +18,10 @@ def print_plan(plan: Plan, facts: Mapping[str, DeviceFacts], *, as_json: bool) -
         return [command_line(step) for step in preview_steps(task.spec, facts[members(task)[0]])]
 
     if as_json:
-        shown = {"kind", "engine", "model", "quantization", "params"}
+        shown = {"kind", "engine", "model", "quantization"}
         tasks = [
             task.spec.model_dump(mode="json", include=shown)
-            | {"devices": members(task), "commands": commands(task)}
+            | {"params": task.spec.point, "devices": members(task), "commands": commands(task)}
             for task in plan.tasks
         ]
         print_versioned(run=None, tasks=tasks)

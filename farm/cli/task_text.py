@@ -53,14 +53,17 @@ def _print_attempt(attempt: AttemptDetail, final: dict[str, Metric]) -> None:
 def _print_evidence(evidence: Evidence) -> None:
     if facts := evidence.device:
         say(f"  device: {', '.join(filter(None, (facts.model, facts.soc, facts.os, facts.driver)))}")
-    for role, artifact in (("build", evidence.inputs.build), ("model", evidence.inputs.model)):
+    inputs = evidence.inputs
+    for role, artifact in (("build", inputs.build), ("model", inputs.model), *inputs.job_files.items()):
         if artifact:
             say(f"  {role}: {artifact.origin or artifact.name} ({artifact.digest[:12]})")
     if gate := evidence.gate:
         start = "".join(f", {name} {value:.1f} °C" for name, value in gate.reading.temperatures.items())
         say(f"  start: after waiting {wording.span(gate.waited)}{start}")
-    for result in () if evidence.imported else evidence.steps[:_MOST_STEPS]:
+    for result in () if evidence.imported else evidence.all_steps[:_MOST_STEPS]:
         say(f"  $ {command_line(result.step)}\n    {step_ending(result)}")
+    for file in evidence.collected:
+        say(f"  collected: {file.name} ({wording.size(file.size or 0)})")
     trace: Table = trace_table(evidence.trace, _TRACE_ROWS)
     if len(trace.columns) > 1:
         print_table(trace, "  ")

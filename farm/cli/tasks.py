@@ -1,14 +1,20 @@
 """Looking into one task."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from farm.checks.setup import uncollected_files
 from farm.cli.options import AsJson, TaskName, open_service
 from farm.cli.output import print_text, print_versioned, say, tell
 from farm.cli.task_text import print_task
 from farm.model.errors import UserError
+from farm.model.evidence import Evidence
 from farm.report.logs import plain_text
+from farm.report.task import TaskDetail
+
+AttemptNumber = Annotated[int | None, typer.Option(min=1, help="Its number, from 1. Default: the last.")]
 
 
 def show(task: TaskName, as_json: AsJson = False) -> None:
@@ -20,25 +26,59 @@ def show(task: TaskName, as_json: AsJson = False) -> None:
         print_task(detail)
 
 
-def logs(
-    task: TaskName,
-    attempt: Annotated[int | None, typer.Option(min=1, help="Its number, from 1. Default: the last.")] = None,
-) -> None:
-    detail = open_service().reports.task(task)
-    chosen = [each for each in detail.attempts if attempt in (None, each.record.number)]
-    if not chosen:
-        raise UserError(
-            f"{detail.result.task} has had {len(detail.attempts)} attempts. See `farm show {task}`."
-        )
-    if chosen[-1].evidence is None:
-        raise UserError(
-            f"{chosen[-1].id} has no log: it is still running, was lost, or `farm gc` removed it."
-        )
-    if not chosen[-1].evidence.steps:
-        tell(f"The engine never started. {chosen[-1].evidence.reason}")
-    for text in plain_text(chosen[-1].evidence):
+def logs(task: TaskName, attempt: AttemptNumber = None) -> None:
+    evidence = _evidence(open_service().reports.task(task), attempt, "log")
+    if not evidence.steps:
+        tell(f"The engine never started. {evidence.reason}")
+    for text in plain_text(evidence):
         say(text.removesuffix("\n"))
+
+
+def pull(
+    task: TaskName,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Default: a folder named as the task."),
+    ] = None,
+    attempt: AttemptNumber = None,
+) -> None:
+    """Exits 1 if a file that the job asks for was refused, or is gone."""
+    reports = open_service().reports
+    detail = reports.task(task)
+    evidence, name = _evidence(detail, attempt, "files"), detail.result.task
+    if not evidence.task.collect:
+        raise UserError(f"{name} collected nothing. List the files under 'collect' in its job.")
+    problems = [finding.message for finding in uncollected_files(evidence)]
+    fetched = 0
+    for file in evidence.collected:
+        target = (output or Path(name)) / file.name
+        try:
+            reports.save_collected(file, target)
+        except UserError as error:
+            problems.append(str(error))
+        else:
+            say(str(target))
+            fetched += 1
+    if not fetched:
+        raise UserError("\n".join([f"{name} has no files to fetch. {evidence.reason}".strip(), *problems]))
+    for problem in problems:
+        tell(f"warning: {problem}")
+    raise typer.Exit(fetched < len(evidence.collected) or any(each.refusal for each in evidence.uncollected))
 
 
 def repro(task: TaskName) -> None:
     print_text([open_service().reports.repro_script(task)])
+
+
+def _evidence(detail: TaskDetail, number: int | None, wanted: str) -> Evidence:
+    task, chosen = (
+        detail.result.task,
+        [each for each in detail.attempts if number in (None, each.record.number)],
+    )
+    if not chosen:
+        raise UserError(f"{task} has had {len(detail.attempts)} attempts. See `farm show {task}`.")
+    if chosen[-1].evidence is None:
+        raise UserError(
+            f"{chosen[-1].id} has no {wanted}: it is still running, was lost, or `farm gc` removed it."
+        )
+    return chosen[-1].evidence

@@ -1,9 +1,13 @@
 """Questions about results, tasks, history, alerts and the queue."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from farm.model.artifact import Artifact
 from farm.model.comparison import Comparison
 from farm.model.errors import ServiceError, UserError, did_you_mean
 from farm.model.ids import read_id
@@ -29,13 +33,26 @@ class Reports(Requests):
         with self._database.read() as tx:
             return task_detail(tx, name)
 
+    def save_collected(self, file: Artifact, target: Path) -> None:
+        """The target appears whole or not at all."""
+        from farm.artifacts.collected import collected_file
+
+        source = collected_file(file, self._settings)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent) as folder:
+            shutil.copyfile(source, Path(folder, "part")).replace(target)
+
     def repro_script(self, task: str) -> str:
         from farm.artifacts.cache import Cache
         from workers.repro import repro_script
 
         with self._database.read() as tx:
             detail = task_detail(tx, task)
-            ran = [each for each in detail.attempts if each.evidence and each.evidence.steps]
+            ran = [
+                each
+                for each in detail.attempts
+                if each.evidence and (each.evidence.steps or each.evidence.setup_steps)
+            ]
             device = devices.find(tx, ran[-1].record.device_id or "") if ran else None
         if source := detail.result.source:
             raise UserError(
