@@ -1,4 +1,4 @@
-"""The headings that people write between runs, and what they say of the model."""
+"""The headings that people write between runs, and what they say of the model. `segments` cuts at them."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Whether a task gets another attempt. Retries follow the findings, not the verdict."""
+"""Whether a task gets another attempt. Retries follow the findings, not the verdict.
+
+`attempt_end` then pins the task to its device or marks that one to be avoided, and `dispatch` chooses.
+"""
 
 from collections.abc import Sequence
 from enum import Enum, auto

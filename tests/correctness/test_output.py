@@ -125,3 +125,12 @@ def test_a_fault_that_comes_and_goes_is_not_blamed_on_the_file():
         referenced(), seen(answer(PARIS), answer(LOOP * 2, cut_short=True), kl=0), None, backend="cpu"
     )
     assert [code for code in findings if code.startswith("stage-")] == ["stage-backend"]
+
+
+def test_a_limit_on_a_divergence_that_is_not_measured_never_makes_answers_pass():
+    plan, loose = referenced(), Reference(model="m", max_kl=5)
+    unrelated = seen(answer("Bananas grow in warm places, and are yellow."))
+    for measures_kl, is_wrong in ((False, True), (True, False)):
+        limits = overridden(plan.limits, loose, measures_kl=measures_kl)
+        found = check(plan.model_copy(update={"limits": limits}), unrelated)
+        assert (bool(faults(found)), "greedy-not-run" in found) == (is_wrong, not is_wrong)

@@ -1,19 +1,22 @@
 """Correctness: whether an engine's output is right, and if not, at which stage it went wrong.
 
-`section` is its part of a job, `planning` works out what it should find, `attempt` runs the baseline and
-triage beside it, and `checks` judges it.
+`section` is its part of a job, `planning` works out what it should find, `checks` judges it, and
+`triage` runs it again if it is wrong.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from farm.config.matrix import Axes
-from farm.kinds.correctness.attempt import run_baseline, run_control
 from farm.kinds.correctness.checks import check_correctness
 from farm.kinds.correctness.section import CorrectnessSection
-from farm.model.task import AFFECTS_OUTPUT
+from farm.kinds.correctness.triage import run_triage
+from farm.model.task import AFFECTS_OUTPUT, BASELINE_BUILD, BASELINE_MODEL
 from farm.model.verdict import Finding
 from farm.sdk.case import Case
+from farm.sdk.engine import LOGITS, PASSAGE
 from farm.sdk.kind import Planning, RunningAttempt, TaskDraft, TaskKind
+
+_LOGITS_FILE = "baseline.logits"
 
 
 class Correctness(TaskKind):
@@ -36,10 +39,20 @@ class Correctness(TaskKind):
         return CorrectnessPlanner(planning).complete
 
     def before_steps(self, attempt: RunningAttempt) -> Mapping[str, str] | None:
-        return run_baseline(attempt) if attempt.evidence.task.baseline else None
+        """Asks the baseline's build the same prompts, and gives the files that it leaves for the task."""
+        if attempt.evidence.task.baseline is None:
+            return None
+        attempt.report("running", "asking the baseline")
+        task, extras = attempt.evidence.task.on_baseline(), attempt.evidence.inputs.extras
+        logits = {LOGITS: _LOGITS_FILE} if PASSAGE in extras else {}
+        model = BASELINE_MODEL if BASELINE_MODEL in extras else "model"
+        results = attempt.run(task, attempt.plan(task, BASELINE_BUILD, model, logits))
+        attempt.record(baseline_steps=results)
+        saved = any(_LOGITS_FILE in each.step.argv and each.exit_status == 0 for each in results)
+        return logits if saved else {}
 
     def after_steps(self, attempt: RunningAttempt) -> None:
-        run_control(attempt)
+        run_triage(attempt)
 
     def check(self, case: Case) -> Iterable[Finding]:
         return check_correctness(case)

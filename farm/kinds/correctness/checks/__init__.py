@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from farm.checks.findings import note, wrong
-from farm.kinds.correctness.checks import triage
+from farm.kinds.correctness.checks import stages
 from farm.kinds.correctness.checks.answers import check_garbled, check_repeats, looping_prompts
 from farm.kinds.correctness.checks.baseline import why_no_reference, with_answers_of
 from farm.kinds.correctness.checks.expectations import check_expectations
@@ -32,7 +32,7 @@ def check_correctness(case: Case) -> Iterator[Finding]:
     if plan.limits is None:
         findings.append(_no_reference(task, plan, objection))
     second = _check_output(task, plan, control, habits) if control else None
-    yield from triage.name_stages(case, plan, findings, second)
+    yield from stages.name_stages(case, plan, findings, second)
     yield from findings
 
 
@@ -40,7 +40,7 @@ def needs_control(judgement: Judgement) -> bool:
     """Whether another run, on a trusted CPU, would help to name the stage."""
     if judgement.verdict != Verdict.WRONG or any(each.code == "stage-backend" for each in judgement.findings):
         return False
-    return triage.wants_control(triage.faults(judgement.findings))
+    return stages.wants_control(stages.faults(judgement.findings))
 
 
 def _no_reference(task: TaskSpec, plan: CorrectnessPlan, objection: str | None) -> Finding:

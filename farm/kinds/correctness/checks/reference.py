@@ -62,6 +62,11 @@ def check_greedy(task: TaskSpec, plan: CorrectnessPlan, observation: Observation
         yield note("greedy-not-run", "Answers were not compared with the reference's, which were empty.")
         return
     limits = _limits(task, plan.limits)
+    if not limits.min_greedy_agreement and observation.divergence is None:
+        yield note(
+            "greedy-not-run", "Answers were not compared with the reference's: 'min_greedy_agreement' is 0."
+        )
+        return
     # Healthy copies part ways on an open question, so half as much is asked of its answer.
     weights = [1 if limits.is_the_jobs or plan.prompts[at].has_one_answer else 0.5 for _, at, _ in compared]
     share, least = fmean(each[0] for each in compared), limits.min_greedy_agreement * fmean(weights)

@@ -22,16 +22,15 @@ def against_baseline(
     if baseline is None or not (devices := [name for name in draft.inputs if name in baseline.inputs]):
         return draft
     engines = (find_engine(each.spec.engine_kind) for each in (draft, baseline))
-    passage = None
-    if cache and all(PERPLEXITY in engine.programs(draft.spec.kind) for engine in engines):
-        passage = cache.add_file(PASSAGE_FILE, name=PASSAGE_FILE.name)
+    measures_kl = all(PERPLEXITY in engine.programs(draft.spec.kind) for engine in engines)
+    passage = cache.add_file(PASSAGE_FILE, name=PASSAGE_FILE.name) if cache and measures_kl else None
     inputs = {name: _with_files(draft.inputs[name], baseline.inputs[name], passage) for name in devices}
     same_file = BASELINE_MODEL not in inputs[devices[0]].extras
     usual = baseline_limits(draft.spec.quantization, baseline.spec.quantization, same_file=same_file)
     task = baseline.spec.model_dump(include=set(Baseline.model_fields))
     # One answer to each prompt is reference enough.
     task["params"]["repeats"] = 1
-    plan = plan.model_copy(update={"limits": overridden(usual, reference)})
+    plan = plan.model_copy(update={"limits": overridden(usual, reference, measures_kl=measures_kl)})
     return replace(draft, inputs=inputs).with_spec(correctness=plan, baseline=Baseline(**task))
 
 

@@ -29,7 +29,7 @@ class TestedModel:
 
 def with_reference(
     plan: CorrectnessPlan,
-    port: TestedModel,
+    tested: TestedModel,
     reference: Reference,
     host: HostRunner,
     engine: Engine,
@@ -40,22 +40,23 @@ def with_reference(
         raise UserError("the reference runs on the host. Name a host's copy, a URL or hf:.")
     resolver, path = host.resolver, host.resolver.cache.path
     trusted = resolver.as_gguf(resolver.model(reference.model, base=base, sha256=None))
-    limits, extras = usual_limits(port.quantization, resolver.model_facts(trusted).quantization), {}
-    faults = [*plan.file_faults, *other_settings(port.files, path(trusted))]
+    limits, extras = usual_limits(tested.quantization, resolver.model_facts(trusted).quantization), {}
+    faults = [*plan.file_faults, *other_settings(tested.files, path(trusted))]
     if PERPLEXITY in engine.programs("correctness") and host.measures_divergence:
         logits = extras[LOGITS] = host.logits(trusted)
-        twin = None if reference.max_kl else healthy_twin(host, trusted, port.facts)
+        twin = None if reference.max_kl else healthy_twin(host, trusted, tested.facts)
         if twin and twin is not trusted and math.isfinite((healthy := host.divergence(twin, logits)).mean_kl):
-            limits = measured_limits(port.quantization, healthy)
-        if twin and port.model and twin.digest != port.model.digest:
+            limits = measured_limits(tested.quantization, healthy)
+        if twin and tested.model and twin.digest != tested.model.digest:
             from farm.kinds.correctness.planning.weights import other_weights
 
-            files = (resolver.cache.hashes(each.digest) for each in (port.model, twin, trusted))
+            files = (resolver.cache.hashes(each.digest) for each in (tested.model, twin, trusted))
             with reading(resolver.cache, dict(ChainMap(*files))):
-                faults += other_weights(path(port.model), twin=path(twin), reference=path(trusted))
+                faults += other_weights(path(tested.model), twin=path(twin), reference=path(trusted))
     prompts = tuple(
         each if each.probe else each.model_copy(update={"reference_answer": host.answer(trusted, each)})
         for each in plan.prompts
     )
-    found = {"prompts": prompts, "limits": overridden(limits, reference), "file_faults": tuple(faults)}
+    limits = overridden(limits, reference, measures_kl=LOGITS in extras)
+    found = {"prompts": prompts, "limits": limits, "file_faults": tuple(faults)}
     return plan.model_copy(update=found), extras

@@ -42,8 +42,8 @@ def measured_limits(quantization: str | None, healthy: Divergence) -> Limits:
     return _limits(calibrated(quantization, healthy), basis)
 
 
-def overridden(limits: Limits, reference: Reference) -> Limits:
-    given = reference.model_dump(exclude={"model"}, exclude_none=True)
+def overridden(limits: Limits, reference: Reference, *, measures_kl: bool = True) -> Limits:
+    given = reference.model_dump(exclude={"model"} if measures_kl else {"model", "max_kl"}, exclude_none=True)
     if not given:
         return limits
     basis = f"the job's own for {' and '.join(given)}"

@@ -1,4 +1,4 @@
-"""The runs beside a correctness task's own: the baseline's before it, and triage's on a CPU after it."""
+"""Triage runs a wrong task again on a CPU, as a control. `checks/stages.py` judges the two runs."""
 
 import structlog
 
@@ -6,27 +6,13 @@ from farm.checks.judge import judge_safely
 from farm.kinds.correctness.checks import needs_control
 from farm.model.errors import ServiceError, UserError
 from farm.model.evidence import Control, Evidence
-from farm.model.task import BASELINE_BUILD, BASELINE_MODEL
-from farm.sdk.engine import LOGITS, PASSAGE, find_engine
+from farm.sdk.engine import find_engine
 from farm.sdk.kind import RunningAttempt
 
-_LOGITS_FILE = "baseline.logits"
 _HARMLESS_PARAMETERS = ("context", "temperature", "seed")
 
 
-def run_baseline(attempt: RunningAttempt) -> dict[str, str]:
-    """Asks the baseline's build the same prompts. Returns the files that it left for the task."""
-    attempt.report("running", "asking the baseline")
-    task, extras = attempt.evidence.task.on_baseline(), attempt.evidence.inputs.extras
-    logits = {LOGITS: _LOGITS_FILE} if PASSAGE in extras else {}
-    model = BASELINE_MODEL if BASELINE_MODEL in extras else "model"
-    results = attempt.run(task, attempt.plan(task, BASELINE_BUILD, model, logits))
-    attempt.record(baseline_steps=results)
-    saved = any(_LOGITS_FILE in each.step.argv and each.exit_status == 0 for each in results)
-    return logits if saved else {}
-
-
-def run_control(attempt: RunningAttempt) -> None:
+def run_triage(attempt: RunningAttempt) -> None:
     """If the output is wrong, runs the same model and prompts on a CPU that can be trusted."""
     if not needs_control(judge_safely(attempt.evidence)):
         return
