@@ -27,16 +27,16 @@ from workers.transports.protocol import never
 TOKENS = 64
 
 
-def _pid_file(link: Connection) -> str:
+def _pid_file(connection: Connection) -> str:
     return f"{link.facts().folder}/.pid"
 
 
-def _stage_llama(link: Connection, cache: Cache) -> str:
+def _stage_llama(connection: Connection, cache: Cache) -> str:
     """The script that runs it, less the number of threads."""
     resolver = Resolver(cache, print)
     tool = llama_build(resolver, 9222)
     weights = resolver.quantize(resolver.model(SMOLLM, base=ROOT, sha256=None), "q8_0", tool=tool)
-    stager = link.stager(link.facts().folder)
+    stager = connection.stager(connection.facts().folder)
     build, model = stager.stage([tool, weights], stop=never, progress=lambda text: None)
     return (
         f"echo $$ >{_pid_file(link)}; export LD_LIBRARY_PATH={':'.join(build.libraries)}\n"
@@ -44,14 +44,14 @@ def _stage_llama(link: Connection, cache: Cache) -> str:
     )
 
 
-def _log_ratios(link: Connection, script: str, seconds: float) -> list[float]:
+def _log_ratios(connection: Connection, script: str, seconds: float) -> list[float]:
     """Of sampled to unsampled speed, a pair each. The order alternates, so that drift cancels."""
-    pid_file = _pid_file(link)
+    pid_file = _pid_file(connection)
     trace: list[Reading] = []
 
     def speed(sampled: bool) -> float:
-        with link.platform.watch((), pid_file, trace.append) if sampled else nullcontext():
-            done = link.transport.run(script, timeout=600)
+        with connection.platform.watch((), pid_file, trace.append) if sampled else nullcontext():
+            done = connection.transport.run(script, timeout=600)
         time.sleep(0.1)  # The sampler ends by itself, and must not reach into the next run.
         return float(json.loads(done.stdout)[0]["avg_ts"])
 
@@ -76,28 +76,28 @@ def _report_speed(threads: int, ratios: list[float]) -> None:
     )
 
 
-def _cpu_seconds(link: Connection) -> dict[str, float]:
+def _cpu_seconds(connection: Connection) -> dict[str, float]:
     """Of each process on the device, with the children that it has waited for."""
-    lines = link.transport.run("cat /proc/[0-9]*/stat").stdout.decode().splitlines()
+    lines = connection.transport.run("cat /proc/[0-9]*/stat").stdout.decode().splitlines()
     return {
         line.split()[0]: sum(map(int, line.rpartition(") ")[2].split()[11:15])) / CLOCK_TICKS
         for line in lines
     }
 
 
-def _report_share(name: str, link: Connection, seconds: float) -> None:
+def _report_share(name: str, connection: Connection, seconds: float) -> None:
     """The device does nothing else meanwhile, so all its CPU time counts, adbd's or sshd's too."""
-    pid_file, slots = _pid_file(link), link.facts().slots[:1]
+    pid_file, slots = _pid_file(connection), connection.facts().slots[:1]
     trace: list[Reading] = []
     # A sleeper stands in for the engine whose memory is read.
-    sleeper = link.transport.lines(f"echo $$ >{pid_file}; echo; exec sleep 9999", stop=never)
-    with closing(sleeper), link.platform.watch(slots, pid_file, trace.append):
+    sleeper = connection.transport.lines(f"echo $$ >{pid_file}; echo; exec sleep 9999", stop=never)
+    with closing(sleeper), connection.platform.watch(slots, pid_file, trace.append):
         next(sleeper)
         time.sleep(4)
-        before, worker = _cpu_seconds(link), time.process_time()
+        before, worker = _cpu_seconds(connection), time.process_time()
         trace.clear()
         time.sleep(seconds)
-        worker, samples, after = time.process_time() - worker, len(trace), _cpu_seconds(link)
+        worker, samples, after = time.process_time() - worker, len(trace), _cpu_seconds(connection)
     device = sum(after[pid] - before[pid] for pid in before.keys() & after.keys())
     print(
         f"| the sampler on {name}, {samples} samples in {seconds:.0f} s | one core "
@@ -110,14 +110,14 @@ def main(speed_seconds: float = 45, share_seconds: float = 15) -> None:
     cache = Cache(ROOT / ".cache" / "real")
     print("| what | beside | ratio | target |\n|---|---|---|---|")
     with Lab() as lab:
-        with closing(Connection(Device(**lab.add_phone("phone").inventory_entry()), cache)) as link:
-            _report_share("a phone", link, share_seconds)
-            script = _stage_llama(link, cache) if speed_seconds else ""
+        with closing(Connection(Device(**lab.add_phone("phone").inventory_entry()), cache)) as connection:
+            _report_share("a phone", connection, share_seconds)
+            script = _stage_llama(connection, cache) if speed_seconds else ""
             os.sync()
             for threads in (1, 2) if speed_seconds else ():
-                _report_speed(threads, _log_ratios(link, f"{script} {threads}", speed_seconds))
-        with closing(Connection(Device(**lab.add_server("server").inventory_entry()), cache)) as link:
-            _report_share("an Ascend server", link, share_seconds)
+                _report_speed(threads, _log_ratios(connection, f"{script} {threads}", speed_seconds))
+        with closing(Connection(Device(**lab.add_server("server").inventory_entry()), cache)) as connection:
+            _report_share("an Ascend server", connection, share_seconds)
 
 
 if __name__ == "__main__":

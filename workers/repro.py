@@ -76,9 +76,9 @@ def _heading(result: Result, attempt: AttemptDetail, evidence: Evidence) -> Iter
     for finding in record.judgement.findings if record.judgement else ():
         if finding.verdict:
             yield f"{finding.verdict} {finding.code}: {finding.message}"
-    for role, resident in (("build", evidence.inputs.build), ("model", evidence.inputs.model)):
-        if resident and resident.device_path:
-            yield f"The {role} is on the device: {resident.device_path} (hash {resident.digest[:12]})"
+    for role, artifact in (("build", evidence.inputs.build), ("model", evidence.inputs.model)):
+        if artifact and artifact.device_path:
+            yield f"The {role} is on the device: {artifact.device_path} (hash {artifact.digest[:12]})"
     yield "This takes no lock, does not wait for the device to cool, and has no timeout."
 
 

@@ -29,7 +29,7 @@ from workers.outbox import Delivery, Outbox
 
 HEARTBEAT = 0.5
 
-_IDLE_LINK_SECONDS = 10
+_IDLE_CONNECTION_SECONDS = 10
 _UNSERVED_PAUSE = 1.5
 _STOP_REASONS = {"cancelled": "The run was cancelled.", "lost": "Its lease ran out, and the task went on."}
 
@@ -209,7 +209,7 @@ class Worker:
             own, now = self._own_devices(tx), tx.now
         for device in own:
             self._health.tend(device, now)
-        self._connections.close_idle(_IDLE_LINK_SECONDS)
+        self._connections.close_idle(_IDLE_CONNECTION_SECONDS)
 
     def _save_readings(self) -> None:
         latest = {

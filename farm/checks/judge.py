@@ -8,11 +8,12 @@ from itertools import groupby
 from farm.checks import heat, setup, sustained
 from farm.checks.cut_output import check_cut_output
 from farm.checks.failure import find_failure, note_termination
-from farm.checks.findings import internal_error
+from farm.checks.findings import internal_error, note
 from farm.checks.logged_answers import check_logged_answers
 from farm.checks.memory import check_memory, memory_metrics
 from farm.checks.placement import check_placement, ran_on
 from farm.checks.scatter import scatter
+from farm.model.errors import UserError
 from farm.model.evidence import Evidence
 from farm.model.metric import MetricType
 from farm.model.observation import Measurement, Observation
@@ -69,7 +70,7 @@ def _judge_steps(evidence: Evidence, engine: Engine) -> Judgement:
     findings = [*kind.check(case), *check_placement(case), *check_memory(case), *note_termination(case)]
     if evidence.task.measured:
         of_heat, record = heat.judge_heat(case, ran_on(case))
-        findings += [*scatter(case, clock_fell=any(map(heat.slowed_it, of_heat))), *of_heat]
+        findings += [*scatter(case, kind.metrics, clock_fell=any(map(heat.slowed_it, of_heat))), *of_heat]
         judgement = judgement.model_copy(
             update={"heat": record, "decode_count": _decode_count(case.observation)}
         )
@@ -86,18 +87,25 @@ def judge_run(tasks: Sequence[JudgedTask]) -> dict[int, Judgement]:
         ].append(each)
     findings: dict[int, list[Finding]] = defaultdict(list)
     for sweep in sweeps.values():
-        try:
-            found = list(find_kind(sweep[0].task.kind).check_sweep(sweep))
-        except (Exception, SystemExit) as error:
-            found = [
-                (each.key, internal_error("Comparing it with the rest of its sweep", error)) for each in sweep
-            ]
-        for key, finding in found:
+        for key, finding in _check_sweep(sweep):
             findings[key].append(finding)
     return {
         each.key: amended(each.judgement, findings[each.key]) if each.key in findings else each.judgement
         for each in tasks
     }
+
+
+def _check_sweep(sweep: Sequence[JudgedTask]) -> list[tuple[int, Finding]]:
+    try:
+        return list(find_kind(sweep[0].task.kind).check_sweep(sweep))
+    except UserError as error:
+        message = f"It was not compared with the rest of its sweep: {error}"
+        finding = note(
+            "sweep-not-checked", message, "Install its plug-in for the scheduler, and run `farm recheck`."
+        )
+    except (Exception, SystemExit) as error:
+        finding = internal_error("Comparing it with the rest of its sweep", error)
+    return [(each.key, finding) for each in sweep]
 
 
 def ruling(finding: Finding) -> Judgement:

@@ -44,7 +44,7 @@ def results(
     quantization: Annotated[list[str] | None, _filter("Only this quantization.")] = None,
     engine: Annotated[list[str] | None, _filter("Only this engine, by its name in the job.")] = None,
     device: Annotated[list[str] | None, _filter("Only this device.")] = None,
-    kind: Annotated[list[str] | None, _filter("benchmark or correctness.", "KIND")] = None,
+    kind: Annotated[list[str] | None, _filter("Only this kind of task, such as benchmark.", "KIND")] = None,
     verdict: Annotated[list[str] | None, _filter("Only these verdicts.", "VERDICTS")] = None,
     param: Annotated[list[str] | None, _filter("Only this value of a parameter.", "NAME=VALUE")] = None,
     group_by: Annotated[list[str] | None, _filter("Aggregate by these fields or parameters.", "AXES")] = None,
@@ -52,9 +52,8 @@ def results(
     as_json: AsJson = False,
 ) -> None:
     form, service = chosen_format(form, as_json, _FORMATS), open_service()
-    fields = {"model": model, "quantization": quantization, "engine": engine, "device": device}
+    fields = {"model": model, "quantization": quantization, "engine": engine, "device": device, "kind": kind}
     patterns = {axis: _patterns(given) for axis, given in fields.items() if given}
-    patterns |= {"kind": _words("--kind", kind, plugin_names("kind"))} if kind else {}
     for parameter, value in map(_parameter, param or ()):
         patterns.setdefault(axis_named(parameter), []).extend(_patterns([value]))
     is_across_runs = every or name or since or verdict or patterns
@@ -65,6 +64,9 @@ def results(
         verdicts=[Verdict(word) for word in _words("--verdict", verdict, list(Verdict))],
         patterns=patterns,
     )
+    # The store may hold a kind whose plug-in is not installed here.
+    if kind and next(service.reports.results(selection), None) is None:
+        _words("--kind", kind, plugin_names("kind"))
     if axes := list(dict.fromkeys(map(axis_named, listed(group_by)))):
         _print_groups(service, selection, axes, form)
     else:

@@ -11,8 +11,13 @@ Group = Literal["engine", "kind", "transport", "platform"]
 _installed = cache(entry_points)
 
 
+@cache
 def plugin_names(group: Group) -> list[str]:
-    return sorted(_installed().select(group=f"farm.{group}s").names)
+    if names := sorted(_installed().select(group=f"farm.{group}s").names):
+        return names
+    raise UserError(
+        f"not even farm's own {group}s are registered. Install farm again, as with `make install`."
+    )
 
 
 def check_plugin(group: Group, name: str) -> None:

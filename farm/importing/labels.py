@@ -71,7 +71,7 @@ def _parameter_types(engine: str | None) -> dict[str, Any]:
     for kind in [engine] if engine else plugin_names("engine"):
         found = find_engine(kind)
         try:
-            types = {**found.parameters("benchmark", {}), **types}
+            types = {**found.parameters("benchmark", {}), **types} if "benchmark" in found.kinds else types
         except (UserError, ValidationError):
             continue  # Its parameters depend on a job's settings.
     return types

@@ -137,4 +137,5 @@ def _heading_at(held: list[Line], index: int, *, after_output: bool) -> Heading 
 
 
 def _is_program_of(engine: Engine, name: str) -> bool:
-    return name in engine.programs("benchmark") or engine.recognises(f"./{name} -m model")
+    programs = engine.programs("benchmark") if "benchmark" in engine.kinds else ()
+    return name in programs or engine.recognises(f"./{name} -m model")

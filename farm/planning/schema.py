@@ -3,6 +3,7 @@
 import contextlib
 from typing import Any
 
+from pydantic import create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -60,7 +61,11 @@ def inventory_schema() -> dict[str, Any]:
 
 def job_schema() -> dict[str, Any]:
     """With the installed engines' kinds and parameters, for completion."""
-    sections = {kind: find_kind(kind).section for kind in plugin_names("kind")}
+    # A class for each, since kinds may share one, or a name.
+    sections = {
+        kind: create_model(f"{kind}_section", __base__=find_kind(kind).section)
+        for kind in plugin_names("kind")
+    }
     schema = _schema(job_model(**sections))
     parts = schema["$defs"]
     schema["properties"]["devices"] = {"anyOf": [{"$ref": "#/$defs/Selector"}, _SCALAR, {"type": "array"}]}

@@ -66,14 +66,14 @@ def verdict_cell(result: Result) -> Toned:
 
 
 def _shared_params(results: Sequence[Result]) -> set[str]:
-    benchmarks = [result.params for result in results if result.measured]
-    if len(benchmarks) < 2:
+    measured = [result.params for result in results if result.measured]
+    if len(measured) < 2:
         return set()
     every = [result.params for result in results]
     return {
         name
-        for name, value in benchmarks[0].items()
-        if all(name in params for params in benchmarks)
+        for name, value in measured[0].items()
+        if all(name in params for params in measured)
         and all(params.get(name, value) == value for params in every)
     }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from farm.checks.judge import judge_safely
+from farm.config.plugins import check_plugin
 from farm.model.errors import UserError
 from farm.model.ids import show_id
 from farm.model.result import Result
@@ -72,11 +73,13 @@ def revise_run(database: Database, run_id: int) -> None:
 
 def _rejudge(database: Database, attempt_ids: Sequence[int]) -> int:
     with database.read() as tx:
-        judgements = {
-            attempt_id: judge_safely(evidence)
-            for attempt_id in attempt_ids
-            if (evidence := attempts.load_evidence(tx, attempt_id))
-        }
+        judgements = {}
+        for attempt_id in attempt_ids:
+            if evidence := attempts.load_evidence(tx, attempt_id):
+                # Without its plug-ins, a good verdict would give way to an error.
+                check_plugin("kind", evidence.task.kind)
+                check_plugin("engine", evidence.task.engine_kind)
+                judgements[attempt_id] = judge_safely(evidence)
     with database.write() as tx:
         for attempt_id, judgement in judgements.items():
             attempts.rejudge(tx, attempt_id, judgement)

@@ -4,8 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from inspect import getmembers
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
 from farm.config.plugins import load_plugin
 from farm.model.artifact import ModelFacts
@@ -115,8 +114,8 @@ class Engine(Protocol):
 @cache
 def find_engine(name: str) -> Engine:
     engine: Engine = load_plugin("engine", name)()
-    if Engine in type(engine).__mro__:
-        return engine
     # A class that follows the protocol without inheriting from it gets the optional members too.
-    own = {member: staticmethod(value) for member, value in getmembers(engine) if not member.startswith("_")}
-    return cast(Engine, type(type(engine).__name__, (Engine,), own)())
+    for member, default in vars(Engine).items():
+        if not member.startswith("_") and not hasattr(engine, member):
+            setattr(type(engine), member, default)
+    return engine

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from farm.scheduler.recheck import revise_run
+from tests.jobs import codes
 from tests.web.serving import client_of
 
 EXAMPLE = Path(__file__).with_name("example")
@@ -76,13 +78,20 @@ def test_its_job_runs_and_shows_in_results_compare_and_the_dashboard(bench):
     }
     assert len(results) == 8
     assert re.search(
-        r"sentences/s.*\n.*embedding +(100|50.0) ", bench.cli("results", "--kind", "embedding").stdout
+        r"sentences/s.*\n.*embedding +(100.0|50.0) ", bench.cli("results", "--kind", "embedding").stdout
     )
     assert re.search(r"sentences.* -50.0% .*slower", bench.cli("compare", "r1").stdout)
     bench.cli("pull", "t1", "-o", ".")
     assert Path("report.txt").read_text() == "stopped in one\n"
     client = client_of(bench.farm.database)
     assert all(word in client.get("/runs/r1").text for word in ("embedding", "sentences/s", "slower"))
+    # Where the package is missing, its results can be read, and are not judged again.
+    assert len(bench.json("results", "--kind", "embedding", PYTHONPATH="")["results"]) == 8
+    assert "unknown kind 'embedding'" in bench.cli("recheck", "r1", status=2, PYTHONPATH="").stderr
+    revise_run(bench.farm.database, 1)
+    assert all(
+        each.verdict == "ok" and "sweep-not-checked" in codes(each) for each in bench.farm.results("r1")
+    )
     steps = client.get("/api/tasks/t1").json()["attempt"]["steps"]
     assert [step["role"] for step in steps] == ["setup", "background", "measured", "teardown"]
 
@@ -92,6 +101,7 @@ def test_its_check_and_a_background_step_that_dies_decide_verdicts(bench):
     job = write_job(bench, engines=engines, models={"narrow": "100.bin"})
     found = {each["engine"]: each["findings"][0] for each in bench.json("submit", job, status=1)["results"]}
     assert (found["sound"]["code"], found["sound"]["verdict"]) == ("wrong-width", "wrong")
+    assert "sentences scatters by 10% (1 ± 0.1 sentences/s)" in bench.cli("show", "t2").stdout
     assert (found["crashing"]["verdict"], "SIGABRT" in found["crashing"]["message"]) == ("failed", True)
 
 
@@ -127,5 +137,5 @@ def test_an_engine_of_the_first_release_runs_both_kinds_and_imports(bench):
     check, speed = bench.json("submit", job)["results"]
     assert (check["verdict"], speed["verdict"], speed["metrics"]["decode_tps"]["mean"]) == ("ok", "ok", 32)
     Path("by-hand.txt").write_text("tiny speed 20\n\nsecond try\ntiny speed 21\n")
-    imported = bench.json("import", "by-hand.txt")["results"]
+    imported = bench.json("import", "by-hand.txt", "--set", "decode_tokens=32")["results"]
     assert [each["metrics"]["decode_tps"]["mean"] for each in imported] == [20, 21]

@@ -63,6 +63,7 @@ class Host:
                 programs=str(programs),
                 libraries=(str(build / "lib"), str(programs)),
                 model=str(self.cache.path(inputs.model)),
+                model_is_file=inputs.model.is_file or inputs.model.entry is not None,
                 model_facts=inputs.model_facts,
                 extras={role: str(self.cache.path(each)) for role, each in inputs.extras.items()},
                 files={

@@ -14,6 +14,7 @@ from farm.model.comparison import (
     Row,
     Side,
 )
+from farm.model.metric import metric_types
 from farm.model.result import Result
 from farm.model.verdict import Verdict
 from farm.report.cells import devices_label
@@ -63,7 +64,9 @@ def _compare(
     from farm.analysis.change import Scores, compare_cells
 
     taken = [
-        ([], {}) if each.by_verdict else take_samples(each.baseline, each.candidate, paired=each.paired)
+        ([], _unmeasured(each))
+        if each.by_verdict
+        else take_samples(each.baseline, each.candidate, paired=each.paired)
         for each in matches
     ]
     cells = [
@@ -94,6 +97,12 @@ def _compare(
         not_compared=not_compared,
         has_measured=any(each.measured for each in (*unmatched, *(found.candidate[0] for found in matches))),
     )
+
+
+def _unmeasured(found: Match) -> dict[str, str]:
+    why = f"{found.candidate[0].kind} tasks are compared by their verdicts alone"
+    types = metric_types(each.metrics for each in found.candidate)
+    return {each.name: why for each in types if each.better and not each.is_memory}
 
 
 def _metric_row(found: Match, samples: Samples, change: Change, names: _Names) -> Row:

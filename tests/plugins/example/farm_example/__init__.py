@@ -40,7 +40,7 @@ class Embedder(Engine):
     kinds = ("embedding",)
 
     def parameters(self, kind, settings):
-        return {"batch": int}
+        return {"embedding": {"batch": int}}[kind]
 
     def steps(self, task, workspace, survey):
         program = f"{workspace.programs}/embed"
@@ -54,7 +54,7 @@ class Embedder(Engine):
     def observe(self, task, steps):
         text = "".join(decode(step.stdout) for step in steps)
         figures = re.findall(r"^(width|sentences) (\d+)$", text, re.MULTILINE)
-        found = {name: Measurement(float(value)) for name, value in figures}
+        found = {name: Measurement(float(value), task.count("batch") / 10) for name, value in figures}
         return Observation(found, missing=None if len(found) == 2 else "the width and the speed")
 
 

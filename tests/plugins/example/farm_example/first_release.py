@@ -20,6 +20,10 @@ class FirstRelease:
     settings = NoSettings
     model_format = None
 
+    @property
+    def sdk_version(self):
+        raise FileNotFoundError("only a worker has the SDK")
+
     def parameters(self, kind, settings):
         return {"decode_tokens": int} if kind == "benchmark" else {}
 
