@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import exp, sqrt
 from statistics import fmean
 
-from farm.analysis.budget import as_one_of
 from farm.analysis.change import Scores, compare_cells
+from farm.analysis.samples import as_one_of
 from farm.model.comparison import Change
 from farm.strategies.paired import DEFAULT_ROUNDS, enough, round_order
 

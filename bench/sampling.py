@@ -28,7 +28,7 @@ TOKENS = 64
 
 
 def _pid_file(connection: Connection) -> str:
-    return f"{link.facts().folder}/.pid"
+    return f"{connection.facts().folder}/.pid"
 
 
 def _stage_llama(connection: Connection, cache: Cache) -> str:
@@ -39,7 +39,7 @@ def _stage_llama(connection: Connection, cache: Cache) -> str:
     stager = connection.stager(connection.facts().folder)
     build, model = stager.stage([tool, weights], stop=never, progress=lambda text: None)
     return (
-        f"echo $$ >{_pid_file(link)}; export LD_LIBRARY_PATH={':'.join(build.libraries)}\n"
+        f"echo $$ >{_pid_file(connection)}; export LD_LIBRARY_PATH={':'.join(build.libraries)}\n"
         f"exec {build.programs}/llama-bench -m {model.path} -p 0 -n {TOKENS} -r 1 -o json -t"
     )
 

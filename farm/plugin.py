@@ -11,6 +11,7 @@ from farm.model.names import names_experts, quantization_of, split_model_name
 from farm.model.observation import NO_OUTCOME, Answer, Block, Divergence, Measurement, Observation, Placement
 from farm.model.patterns import find_all, matching
 from farm.model.prompts import PlannedPrompt, Token
+from farm.model.result import JudgedTask
 from farm.model.task import FARMS_OWN_PARAMETERS, Kind, TaskSpec
 from farm.model.values import AnyCase, Duration, Frozen, Name, Param, Pattern, Word, number_or_text
 from farm.model.verdict import DECODE, PERPLEXITY, PREFILL, Better, Finding, Verdict
@@ -18,7 +19,7 @@ from farm.sdk.arguments import ArgumentError, flags_in, refuse_overrides, refuse
 from farm.sdk.case import Case
 from farm.sdk.engine import LOGITS, PASSAGE, ChatSetup, Engine, NoSettings, Workspace
 from farm.sdk.hexagon import build_folders, dsp_environment
-from farm.sdk.kind import JudgedTask, Planning, RunningAttempt, TaskDraft, TaskKind
+from farm.sdk.kind import Planning, RunningAttempt, TaskDraft, TaskKind
 from farm.sdk.output import (
     NUMBER,
     by_shape,

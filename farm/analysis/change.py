@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farm.analysis.budget import LARGEST_HOP, as_one_of
 from farm.analysis.estimate import Estimate, paired_difference, unpaired_difference
+from farm.analysis.samples import LARGEST_HOP, as_one_of
 from farm.model.comparison import DEFAULT_CONFIDENCE, DEFAULT_MARGIN, Change, ChangeOutcome
 
 # A paired run stops when its interval looks tight, which favours intervals that are too tight. So they

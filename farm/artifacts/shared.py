@@ -7,7 +7,7 @@ artifacts/DIGEST  a manifest, written once all its files are there
 import re
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -19,6 +19,7 @@ from farm.artifacts.deadline import Deadline
 from farm.artifacts.download import Downloader, UnreachableError, WrongHashError, public_url
 from farm.artifacts.files import explaining_os_errors, safe_name, stays_inside, sync
 from farm.artifacts.hashing import ChangedFileError, checked_chunks
+from farm.artifacts.integrity import with_intact_files
 from farm.artifacts.object_files import object_file
 from farm.model.artifact import Artifact, Manifest, ManifestEntry
 from farm.model.errors import FarmError, ServiceError, UserError
@@ -189,6 +190,13 @@ class SharedStore:
             raise
         except Exception as error:  # Each of fsspec's back ends has errors of its own.
             raise ServiceError(f"cannot use the artifact store {self._name}: {error}") from error
+
+
+def share(artifacts: Iterable[Artifact], url: str, cache: Cache, notify: Callable[[str], None]) -> None:
+    store = SharedStore(url)
+    for artifact in artifacts:
+        notify(f"sharing {artifact.name}")
+        with_intact_files(cache, [artifact], partial(store.upload, artifact, cache), notify)
 
 
 def _age(info: dict[str, Any]) -> float:

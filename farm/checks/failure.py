@@ -4,8 +4,7 @@ import re
 import signal
 from collections.abc import Iterator, Sequence
 
-from farm.checks.error_lines import Hit, engine_lines, find_hits
-from farm.checks.failure_rules import signature
+from farm.checks.failure_rules import Hit, engine_lines, find_hits, signature
 from farm.model.evidence import StepResult
 from farm.model.verdict import Finding, Verdict
 from farm.sdk.case import Case, Lap

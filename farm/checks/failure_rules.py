@@ -1,4 +1,4 @@
-"""The built-in failure classes and a job's own, as compiled patterns."""
+"""The built-in failure classes and a job's own: finding their lines, and grouping equal causes."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,11 @@ from importlib.resources import files
 
 import yaml
 
+from farm.model.evidence import IMPORTED, StepResult
+from farm.model.patterns import matching
 from farm.model.task import FailureRule
+from farm.sdk.case import Lap
+from farm.sdk.output import decode
 
 
 @dataclass(frozen=True)
@@ -71,3 +75,66 @@ def signature(code: str, line: str) -> str:
     for pattern, replacement in _INCIDENTAL:
         line = re.sub(pattern, replacement, line)
     return f"{code}: {line.strip()[:200]}"
+
+
+_LONGEST_LINE = 600
+_LINES_FROM_CAUSE_TO_PROOF = 20
+# The rules are slow, and most lines of a load log hold none of the words that they look for.
+_TROUBLE = re.compile(
+    r"err|fail|not |no longer|n't|cannot|unable|invalid|unknown|unsupp|unrecog|unexpected|illegal|assert"
+    r"|abort|alloc|memory|signal|corrupt|magic|shape|fault|killed|denied|exce|insufficient|out of range"
+    r"|lost|too |missing|trap|busy|bad |no such|mismatch|crash|dsp-rsp|no flash|\bcl_|kernel|binary|e_type"
+    r"|underaligned|instead of|independent"
+    r"|nyi|fatal|dcmi|timeout|terminat|17179869184|\be[a-z]\d{4}|[25]07\d{3}"
+)
+_LOGCAT_LINE = re.compile(r"^[\d-]+ [\d:.]+ +\d+ +\d+ [VDIWEF] (?P<tag>[^:]*?) *: (?P<text>.*)")
+_DOTS = re.compile(r"^\.{3,}")
+_ENGINE_TAG = "MNNJNI"
+_WARNING = re.compile(r"(?i:\bwarn(?:ing)?\b)|^[\d.]+ W ")
+# A model's metadata and chat template may hold any words.
+_QUOTES_THE_MODEL = re.compile(r"llama_model_loader: - kv |print_info: |llm_load_print_meta: ")
+# In a log that holds both streams, llama.cpp's answer lies between these, and no error that ends a run does.
+_ANSWER_BEGINS, _ANSWER_ENDS = b"generate: n_ctx = ", b"prompt eval time = "
+
+
+@dataclass(frozen=True)
+class Hit:
+    rule: Rule
+    line: str
+    position: int
+
+
+def engine_lines(step: StepResult, lap: Lap) -> list[str]:
+    """The engine's own words. What the model says may mention any error, and proves none."""
+    stdout = step.stdout
+    if step.step.name == IMPORTED and 0 <= (begins := stdout.find(_ANSWER_BEGINS)) < stdout.find(
+        _ANSWER_ENDS
+    ):
+        stdout = stdout[:begins] + stdout[stdout.find(_ANSWER_ENDS) :]
+    # With no speeds after it, what passes for a logged answer may hold the error that ended it.
+    for answer in () if step.step.name == IMPORTED and lap.observation.missing else lap.observation.answers:
+        stdout = stdout.replace(answer.text.strip(), b"", 1)
+    logged = filter(None, map(_LOGCAT_LINE.match, decode(step.system_log).splitlines()))
+    lines = [*decode(step.stderr).splitlines(), *decode(stdout).splitlines()]
+    lines += [entry["text"] for entry in logged if entry["tag"] == _ENGINE_TAG]
+    # A message may follow the dots of a progress bar, on their line.
+    return [
+        _DOTS.sub("", line)[:_LONGEST_LINE].strip().replace("\0", "") for line in lines if line.strip(". \t")
+    ]
+
+
+def find_hits(lines: Sequence[str], own_rules: Sequence[FailureRule]) -> list[Hit]:
+    """In order, without the trouble that the engine had got over."""
+    distinct = [line for line in dict.fromkeys(lines) if not _QUOTES_THE_MODEL.search(line)]
+    own = [(own_rule(rule), set(matching(rule.pattern, distinct))) for rule in own_rules]
+    hits = []
+    for position, line in enumerate(distinct):
+        # A job's own rules come first, so that they win on a line that both kinds match.
+        hits += [Hit(rule, line, position) for rule, matched in own if line in matched]
+        hits += [
+            Hit(rule, line, position)
+            for rule in (built_in_rules() if _TROUBLE.search(line.lower()) else ())
+            if rule.pattern and rule.pattern.search(line) and (rule.proves or not _WARNING.search(line))
+        ]
+    proof = next((hit.position for hit in hits if hit.rule.proves and not hit.rule.vague), 0)
+    return [hit for hit in hits if hit.rule.proves or hit.position >= proof - _LINES_FROM_CAUSE_TO_PROOF]

@@ -18,10 +18,11 @@ from farm.model.evidence import Evidence
 from farm.model.metric import MetricType
 from farm.model.observation import Measurement, Observation
 from farm.model.patterns import SlowPatternError
+from farm.model.result import JudgedTask
 from farm.model.verdict import DECODE, Finding, Judgement, Metric, Verdict
 from farm.sdk.case import Case, Lap
 from farm.sdk.engine import Engine, find_engine
-from farm.sdk.kind import JudgedTask, TaskKind, find_kind
+from farm.sdk.kind import TaskKind, find_kind
 
 VERSION = 2
 """Raise it whenever a parser or a check changes what it concludes."""

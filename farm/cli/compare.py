@@ -12,7 +12,7 @@ from farm.cli.output import print_results, print_table, print_text, print_versio
 from farm.model.errors import UserError, did_you_mean
 from farm.model.result import Result
 from farm.report.comparison import Comparison, tables
-from farm.report.comparison.rounds import fold_rounds
+from farm.report.comparison.tables import fold_rounds
 from farm.report.exports import csv_table
 
 _GATES = ("regression", "unsure", "none")

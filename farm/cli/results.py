@@ -19,9 +19,8 @@ from farm.report.comparison.tables import markdown
 from farm.report.exports import csv_table, markdown_table
 from farm.report.groups import group_results, groups_figures, groups_table
 from farm.report.junit import results_junit
-from farm.report.results_markdown import results_markdown
+from farm.report.results_export import results_csv, results_markdown
 from farm.report.selection import Selection, read_since
-from farm.report.spreadsheet import results_csv
 from farm.service import Service
 
 _MOST_ROWS = 100_000

@@ -1,5 +1,6 @@
 """Starting, following and stopping runs."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
@@ -7,11 +8,16 @@ import typer
 from farm.cli import INTERRUPTED, options
 from farm.cli.compare import print_paired_run
 from farm.cli.options import AsJson, FailOn, Inventory, JobPath, RunName, Variables, open_service
-from farm.cli.output import print_results, print_results_json, print_table, say, tell
+from farm.cli.output import print_results, print_results_json, print_table, print_versioned, say, tell
 from farm.cli.progress import showing_progress
+from farm.model.device import DeviceFacts
+from farm.model.plan import Plan, PlannedTask
 from farm.model.verdict import Verdict
+from farm.report import wording
 from farm.report.table import Table
+from farm.report.task import command_line
 from farm.report.wording import counted, ending, size, span, tally
+from farm.sdk.steps import preview_steps
 from farm.service import Service
 
 Devices = Annotated[list[str] | None, typer.Option("--device", metavar="NAME", help="Use only this device.")]
@@ -34,8 +40,6 @@ def submit(
     service, failing = open_service(inventory), options.failing_verdicts(fail_on)
     file = service.jobs.read(job, options.assignments(variables))
     if dry_run:
-        from farm.cli.dry_run import print_plan
-
         plan = service.jobs.plan(file, devices=devices or (), purpose="dry-run")
         print_plan(plan, service.devices.facts(), as_json=as_json)
         return
@@ -120,3 +124,30 @@ def follow(
         print_results(list(results))
     tell(f"run {found.id}: {ending(found, span((found.ended_at or 0) - found.created_at))}")
     raise typer.Exit(options.exit_code([found], failing))
+
+
+def print_plan(plan: Plan, facts: Mapping[str, DeviceFacts], *, as_json: bool) -> None:
+    def members(task: PlannedTask) -> list[str]:
+        return list(plan.pools[task.pool].members)
+
+    def commands(task: PlannedTask) -> list[str]:
+        return [command_line(step) for step in preview_steps(task.spec, facts[members(task)[0]])]
+
+    if as_json:
+        shown = {"kind", "engine", "model", "quantization"}
+        tasks = [
+            task.spec.model_dump(mode="json", include=shown)
+            | {"params": task.spec.point, "devices": members(task), "commands": commands(task)}
+            for task in plan.tasks
+        ]
+        print_versioned(run=None, tasks=tasks)
+        return
+    for number, task in enumerate(plan.tasks, 1):
+        after = f", after {', '.join(str(index + 1) for index in task.waits_for)}" if task.waits_for else ""
+        devices_named = " or ".join(members(task))
+        say(f"{number}. {task.spec.engine} {wording.subject(task.spec)}  on {devices_named}{after}")
+        for command in commands(task):
+            say(f"    {command}")
+    rounds = f" Comparisons go on for up to {plan.pairing.rounds} rounds." if plan.pairing else ""
+    tell(f"{wording.counted(len(plan.tasks), 'task')}, of which none was run.{rounds}")
+    tell("Paths stand for the staged copies. Flags may differ once a build has been asked what it offers.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from farm.checks.error_lines import find_hits
+from farm.checks.failure_rules import find_hits
 from farm.config.plugins import plugin_names
 from farm.importing.lines import Line, read_lines
 from farm.importing.log_patterns import figures, is_failure, is_result, unstarted_program

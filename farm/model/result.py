@@ -8,6 +8,7 @@ from typing import Any, Literal
 from farm.model.device import DeviceFacts
 from farm.model.metric import metric_type
 from farm.model.outcome import FAILING, Outcome
+from farm.model.task import TaskSpec
 from farm.model.values import Param
 from farm.model.verdict import PEAK_MEMORY, Finding, Judgement, Metric, Verdict
 
@@ -174,3 +175,12 @@ def unexpected_verdicts(judgement: Judgement, expect: Collection[str]) -> list[V
 def _metric_json(name: str, metric: Metric) -> dict[str, Any]:
     known = metric_type(name, metric.unit, metric.better)
     return metric.model_dump(mode="json") | {"unit": known.unit, "better": known.better}
+
+
+@dataclass(frozen=True)
+class JudgedTask:
+    key: int
+    task: TaskSpec
+    device: object
+    """Equal for devices that are interchangeable."""
+    judgement: Judgement

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
+from typing import Literal
 
 from farm.artifacts.resolver import Resolver
 from farm.config.matrix import picks, points
@@ -22,17 +23,15 @@ from farm.planning.variants import ModelVariant, VariantFinder
 from farm.sdk.kind import Planning, TaskDraft, find_kind
 from farm.strategies import paired
 
+Purpose = Literal["submit", "schedule", "fetch", "dry-run"]
+
 
 @dataclass(frozen=True)
 class Request:
     """What the command line adds to a job."""
 
     devices: Collection[str] = ()
-    dry_run: bool = False
-    needs_answer: bool = False
-    """Refuse the job unless one of its devices can be reached now."""
-    fetches_all: bool = False
-    """Also what only a failed check would need."""
+    purpose: Purpose = "submit"
     workers_variables: Collection[str] | None = None
     """The secrets that every worker of the fleet has. None in embedded mode."""
 
@@ -42,7 +41,10 @@ def plan_job(
 ) -> Plan:
     job = file.job
     planner = _Planner(file, lookup, resolver, warn, request)
-    needs_answer = request.needs_answer and job.wait_for_device is None
+    # In a fleet or on a schedule, a device that is down now may be back when its turn comes.
+    needs_answer = (
+        request.purpose == "submit" and request.workers_variables is None and job.wait_for_device is None
+    )
     classes = choose_devices(file, lookup, request.devices, warn, needs_answer=needs_answer)
     file.check_size(len(classes))
     for entry_name in job.models:
@@ -71,7 +73,7 @@ class _Planner:
         warn: Callable[[str], None],
         request: Request,
     ) -> None:
-        dry_run, fetches_all = request.dry_run, request.fetches_all
+        dry_run, fetches_all = request.purpose == "dry-run", request.purpose == "fetch"
         self._file = file
         self._warn = warn = cache(warn)
         self._inputs = (DryRunResolver if dry_run else InputResolver)(file, resolver, lookup.host())

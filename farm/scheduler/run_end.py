@@ -7,10 +7,8 @@ import structlog
 
 from farm.checks import rulings
 from farm.checks.judge import judge_run
-from farm.model.device import device_class
 from farm.model.ids import show_id
 from farm.model.verdict import Judgement
-from farm.sdk.kind import JudgedTask
 from farm.store import results, runs, tasks
 from farm.store.database import Transaction
 
@@ -29,7 +27,8 @@ def end_finished_runs(tx: Transaction) -> None:
             tasks.end_waiting(tx, run.id, rulings.past_deadline())
         if not runs.has_work(tx, run.id):
             with tx.on_error(partial(_log_unchecked, run.id)):
-                judge_whole_run(tx, run.id)
+                for task_id, final in revisions(tx, run.id):
+                    tasks.revise(tx, task_id, final)
             runs.end(tx, run.id)
             log.info("run ended", run=show_id("run", run.id))
 
@@ -39,20 +38,8 @@ def _log_unchecked(run_id: int, error: Exception) -> None:
     log.error("the run cannot be judged as a whole", run=show_id("run", run_id), reason=str(error))
 
 
-def judge_whole_run(tx: Transaction, run_id: int) -> None:
-    for task_id, final in revisions(tx, run_id):
-        tasks.revise(tx, task_id, final)
-
-
 def revisions(tx: Transaction, run_id: int) -> Iterator[tuple[int, Judgement]]:
     """Each task's judgement from its last attempt's and its neighbours', where the stored one differs."""
     for page in results.judged(tx, run_id, _POINTS_AT_ONCE):
-        finals = judge_run(
-            [
-                JudgedTask(each.task_id, each.spec, device_class(each.device, each.facts), each.own)
-                for each in page
-            ]
-        )
-        yield from (
-            (each.task_id, finals[each.task_id]) for each in page if finals[each.task_id] != each.final
-        )
+        finals = judge_run([task for task, _ in page])
+        yield from ((task.key, finals[task.key]) for task, stored in page if finals[task.key] != stored)

@@ -12,8 +12,9 @@ from farm.config.plugins import load_plugin
 from farm.model.artifact import Artifact, Inputs
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.metric import MetricType
+from farm.model.result import JudgedTask
 from farm.model.task import Kind, TaskSpec
-from farm.model.verdict import Finding, Judgement
+from farm.model.verdict import Finding
 from farm.sdk.case import Case
 
 if TYPE_CHECKING:
@@ -85,15 +86,6 @@ class RunningAttempt(Protocol):
 
     def run_on_host(self, task: TaskSpec, build: Artifact) -> tuple[StepResult, ...]:
         """Runs a task with the attempt's model on the worker's own computer."""
-
-
-@dataclass(frozen=True)
-class JudgedTask:
-    key: int
-    task: TaskSpec
-    device: object
-    """Equal for devices that are interchangeable."""
-    judgement: Judgement
 
 
 class TaskKind:

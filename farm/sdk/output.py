@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from farm.model.observation import Measurement
@@ -15,7 +14,6 @@ _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|
 _NUMBER = re.compile(rf"(?<![\w.]){NUMBER}(?![a-zA-Z](?<=(?i:inf|nan).))")
 # A copy through the wrong code page turns the sign into one or two other characters.
 _SPREAD = re.compile(rf"({NUMBER})(?:\s*(?:\+/?-|[^\x00-\x7f]{{1,2}}|\?{{1,2}})\s*({NUMBER}))?")
-_RULE = re.compile(r":?-+:?")
 
 
 _CRASH = re.compile(
@@ -93,35 +91,6 @@ def table_cells(line: str) -> tuple[str, ...] | None:
     else:
         return None
     return tuple(cell.strip().strip("*`") for cell in cells)
-
-
-def is_rule(cells: Iterable[str]) -> bool:
-    """Whether this is the row of dashes under a Markdown header."""
-    return all(_RULE.fullmatch(cell) for cell in cells)
-
-
-@dataclass(frozen=True, slots=True)
-class TableRow:
-    line: int
-    header: str
-    text: str
-    cells: dict[str, str]
-    """By the column's name in lower case."""
-
-
-def table_rows(lines: Iterable[tuple[int, str]], *, columns: Iterable[str]) -> Iterator[TableRow]:
-    """The whole rows under each header that has all these `columns`. Other lines may come between."""
-    wanted = {column.lower() for column in columns}
-    header, names = "", tuple[str, ...]()
-    for line, text in lines:
-        cells = table_cells(text)
-        if cells is None or is_rule(cells):
-            continue
-        lowered = tuple(cell.lower() for cell in cells)
-        if wanted.issubset(lowered):
-            header, names = text, lowered
-        elif len(cells) == len(names) and text.rstrip().endswith("|") == header.rstrip().endswith("|"):
-            yield TableRow(line, header, text, dict(zip(names, cells, strict=True)))
 
 
 def summarise(

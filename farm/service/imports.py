@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from farm.importing.labels import Labels, read_labels
-from farm.importing.named_device import facts_of
+from farm.importing.labels import Labels, facts_of, read_labels
 from farm.importing.saving import Imported, import_log
 from farm.model.errors import UserError
 from farm.model.ids import read_id

@@ -43,7 +43,6 @@ class Jobs(Requests):
         from farm.artifacts.cache import Cache
         from farm.artifacts.resolver import Resolver
         from farm.planning.planner import Request, plan_job
-        from farm.planning.sharing import share_files
         from workers.devices.lookup import device_lookup
 
         self._service.start_logging()
@@ -51,16 +50,12 @@ class Jobs(Requests):
         refresh = purpose != "dry-run" and (refresh or file.job.refresh)
         deadline = None if within is None else time.monotonic() + within
         resolver = Resolver(Cache(settings.cache), self._notify, refresh=refresh, deadline=deadline)
-        request = Request(
-            devices,
-            dry_run=purpose == "dry-run",
-            needs_answer=embedded and purpose == "submit",
-            fetches_all=purpose == "fetch",
-            workers_variables=None if embedded else self._workers_variables(),
-        )
+        request = Request(devices, purpose, None if embedded else self._workers_variables())
         plan = plan_job(file, request, device_lookup(self._database, settings), resolver, self._warn)
-        if purpose in ("submit", "schedule"):
-            share_files(plan, settings, self._notify)
+        if purpose in ("submit", "schedule") and settings.artifact_url:
+            from farm.artifacts.shared import share
+
+            share(plan.files, settings.artifact_url, resolver.cache, self._notify)
         if embedded and purpose == "submit" and plan.wait_for_device is None:
             return replace(plan, wait_for_device=_EMBEDDED_WAIT_FOR_DEVICE)
         return plan

@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from farm.model.device import DeviceFacts
+from farm.model.device import device_class
 from farm.model.ids import show_id
 from farm.model.outcome import FAILING
-from farm.model.result import Result, unexpected_verdicts
+from farm.model.result import JudgedTask, Result, unexpected_verdicts
 from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement, Verdict
 from farm.store.database import Database, Transaction
@@ -22,19 +22,6 @@ _RESULT = sa.select(
     *tasks.c["id", "run_id", "spec", "state", "judgement", "attempts", "group_id", "ended_at"],
     *attempts.c["device", "slots", "facts", "build_hash", "model_hash"],
 ).select_from(_WITH_LAST_ATTEMPT)
-
-
-@dataclass(frozen=True)
-class Judged:
-    """A finished task with its last attempt's own judgement, before any check of the whole run."""
-
-    task_id: int
-    attempt_id: int
-    spec: TaskSpec
-    device: str | None
-    facts: DeviceFacts | None
-    own: Judgement
-    final: Judgement
 
 
 @dataclass(frozen=True)
@@ -103,26 +90,22 @@ def of_tasks(tx: Transaction, task_ids: Collection[int]) -> list[Result]:
     return [_result(row) for row in tx.execute(_RESULT.where(tasks.c.id.in_(task_ids)).order_by(tasks.c.id))]
 
 
-def judged(tx: Transaction, run_id: int, page: int) -> Iterator[list[Judged]]:
-    """In pages that keep a model's tasks together, as far as one page holds them."""
+def judged(tx: Transaction, run_id: int, page: int) -> Iterator[list[tuple[JudgedTask, Judgement]]]:
+    """Each task as its last attempt was judged, with its stored judgement. Pages keep a model together."""
     by_evidence = (tasks.c.run_id == run_id) & (tasks.c.state == "done") & ~tasks.c.ruled
     ids = (
         tx.execute(sa.select(tasks.c.id).where(by_evidence).order_by(tasks.c.model, tasks.c.id))
         .scalars()
         .all()
     )
-    query = sa.select(
-        tasks.c.id,
-        attempts.c.id,
-        tasks.c.spec,
-        attempts.c.device,
-        attempts.c.facts,
-        attempts.c.judgement,
-        tasks.c.judgement,
-    ).select_from(_WITH_LAST_ATTEMPT)
+    columns = (*tasks.c["id", "spec", "judgement"], *attempts.c["device", "facts", "judgement"])
+    query = sa.select(*columns).select_from(_WITH_LAST_ATTEMPT)
     for start in range(0, len(ids), page):
         rows = tx.execute(query.where(tasks.c.id.in_(ids[start : start + page])).order_by(tasks.c.id))
-        yield [Judged(*row) for row in rows]
+        yield [
+            (JudgedTask(key, spec, device_class(name, facts), own), final)
+            for key, spec, final, name, facts, own in rows
+        ]
 
 
 def _result(row: sa.Row[*tuple[Any, ...]]) -> Result:

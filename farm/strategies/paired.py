@@ -4,8 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 
-from farm.analysis.budget import as_one_of
-from farm.analysis.samples import take_samples
+from farm.analysis.samples import as_one_of, take_samples
 from farm.model.task import TaskSpec
 from farm.model.verdict import Verdict
 from farm.strategies import Group

@@ -11,11 +11,10 @@ from farm.store import alerts, runs
 from farm.store.database import Database
 from farm.web.attempt_view import AttemptView, attempt_view
 from farm.web.fleet_view import FleetView, RunsView, fleet_view, runs_view
-from farm.web.outcomes import KeptOutcomes, stamp_of
 from farm.web.run_overview import Overview, overview_of
 from farm.web.run_view import Narrowing, RunView, run_view
 from farm.web.trends_view import TrendsView, lasting_series, trends_view
-from farm.web.view_cache import ViewCache
+from farm.web.view_cache import KeptOutcomes, ViewCache, stamp_of
 
 PageNumber = Annotated[int, Query(ge=1)]
 

@@ -9,9 +9,9 @@ from farm.model.artifact import Inputs, ModelFacts
 from farm.model.device import DeviceFacts
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.observation import Measurement, Observation
+from farm.model.result import JudgedTask
 from farm.model.task import TaskSpec
 from farm.sdk.engine import find_engine
-from farm.sdk.kind import JudgedTask
 
 MNN_HEADER = "| model | modelSize | backend | threads | precision | llm_demo | speed(tok/s) |\n"
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from farm.sdk.output import by_shape, decode, mean_and_stdev, number, table_rows
+from farm.sdk.output import by_shape, decode, mean_and_stdev, number
 
 
 def test_any_bytes_become_text_without_colours():
@@ -18,12 +18,6 @@ def test_inf_and_nan_are_numbers_but_not_inside_words():
 @pytest.mark.parametrize("sign", ["±", "+/-", "Â±", "\ufffd"])
 def test_a_spread_is_read_whatever_became_of_its_sign(sign):
     assert mean_and_stdev(f"1.5 {sign} 0.25") == (1.5, 0.25)
-
-
-def test_only_whole_rows_of_a_table_are_read():
-    lines = ["| A | b |", "|---|--:|", "| 1 | 2 |", "noise", "| 3 | 4", "a\tb", "5\t6"]
-    rows = table_rows(enumerate(lines, start=1), columns=["a"])
-    assert [(row.line, row.cells) for row in rows] == [(3, {"a": "1", "b": "2"}), (7, {"a": "5", "b": "6"})]
 
 
 def test_lines_that_differ_only_in_their_digits_are_sorted_once():

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from farm.report.exports import CODE, csv_table, markdown_table
 from farm.report.junit import results_junit
-from farm.report.spreadsheet import results_csv
+from farm.report.results_export import results_csv
 from farm.report.table import Table, Toned
 from tests.report.made_up import finding, result, speed
 

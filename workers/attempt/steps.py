@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
-from farm.checks.error_lines import engine_lines, find_hits
+from farm.checks.failure_rules import engine_lines, find_hits
 from farm.config.secret_values import masked, value_of
 from farm.model.errors import DeviceError
 from farm.model.evidence import Step, StepResult

@@ -2,13 +2,11 @@
 
 import codecs
 
-from farm.checks.garbled.characters import empty, replaced
-from farm.checks.garbled.control_tokens import leaked, without_harmless_tags
+from farm.checks.garbled.characters import empty, leaked, replaced, without_harmless_tags
 from farm.checks.garbled.garbling import Garbling
-from farm.checks.garbled.grammar import without_grammar
 from farm.checks.garbled.loops import repeating
 from farm.checks.garbled.random_characters import random_characters
-from farm.checks.garbled.salad import salad
+from farm.checks.garbled.salad import salad, without_grammar
 from farm.checks.garbled.scraps import scraps
 
 __all__ = ["Garbling", "diagnose"]

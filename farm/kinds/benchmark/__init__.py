@@ -7,10 +7,11 @@ from pydantic import Field
 
 from farm.config.matrix import Axes
 from farm.kinds.benchmark import bandwidth, plausibility, sweep
+from farm.model.result import JudgedTask
 from farm.model.values import Duration
 from farm.model.verdict import Finding
 from farm.sdk.case import Case
-from farm.sdk.kind import JudgedTask, TaskKind
+from farm.sdk.kind import TaskKind
 
 _DEFAULT_LENGTHS = {"prompt_tokens": (128,), "decode_tokens": (32,)}
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from farm.checks.findings import disproof
 from farm.kinds.benchmark.plausibility import EARLY_STOP_FIX, FAR_ABOVE_PREFILL
 from farm.model.metric import is_token_rate
+from farm.model.result import JudgedTask
 from farm.model.verdict import DECODE, PREFILL, Finding
 from farm.sdk.case import figure, phase
-from farm.sdk.kind import JudgedTask
 
 _LENGTHS = ("prompt_tokens", "decode_tokens", "depth", "repeats")
 _MILD_SETTINGS = {"precision", "kv"}

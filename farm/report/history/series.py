@@ -4,22 +4,21 @@ import hashlib
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from statistics import median
 
-from farm.analysis.budget import LARGEST_HOP, as_one_of
 from farm.analysis.history import ChangePoint, change_points, is_flaky, telling_verdict, verdict_changes
-from farm.analysis.samples import usable, values_of
+from farm.analysis.samples import LARGEST_HOP, as_one_of, usable, values_of
 from farm.model.comparison import Comparison
 from farm.model.ids import read_id, show_id
 from farm.model.metric import MetricType, main_metrics, metric_types
 from farm.model.result import Result
 from farm.model.verdict import Verdict
 from farm.report import cells, wording
-from farm.report.history.unreached import with_unreached
+from farm.report.cells import CellKey, cell_key
 from farm.report.history.values import Point, Series, Shift
 from farm.report.outcome import read_run
 from farm.store import history, runs
@@ -171,3 +170,25 @@ def _shift(
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def with_unreached(
+    cells: Mapping[CellKey, Sequence[Result]],
+    unreached: Sequence[Result],
+    meant_for: Mapping[str, Collection[str]],
+) -> dict[CellKey, list[Result]]:
+    """Adds each to the cells that it leaves without that run. `meant_for` names a task's devices."""
+    alike: dict[CellKey, list[CellKey]] = defaultdict(list)
+    for key in cells:
+        alike[key._replace(device="")].append(key)
+    runs = {key: {each.run for each in results} for key, results in cells.items()}
+    devices = {key: {each.device for each in results} for key, results in cells.items()}
+    whole = {key: list(results) for key, results in cells.items()}
+    for result in unreached:
+        own = meant_for.get(result.task)
+        for key in alike[cell_key(result)._replace(device="")]:
+            if result.run not in runs[key] and not (own and devices[key].isdisjoint(own)):
+                whole[key].append(result)
+    for results in whole.values():
+        results.sort(key=lambda each: read_id("run", each.run))
+    return whole

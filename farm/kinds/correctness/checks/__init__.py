@@ -5,10 +5,14 @@ from collections.abc import Collection, Iterator
 from farm.checks.findings import note, wrong
 from farm.kinds.correctness.checks import stages
 from farm.kinds.correctness.checks.answers import check_garbled, check_repeats, looping_prompts
-from farm.kinds.correctness.checks.baseline import why_no_reference, with_answers_of
 from farm.kinds.correctness.checks.expectations import check_expectations
 from farm.kinds.correctness.checks.parity import check_parity
-from farm.kinds.correctness.checks.reference import check_divergence, check_greedy
+from farm.kinds.correctness.checks.reference import (
+    check_divergence,
+    check_greedy,
+    why_no_reference,
+    with_answers_of,
+)
 from farm.model.observation import Observation
 from farm.model.prompts import CorrectnessPlan
 from farm.model.task import TaskSpec

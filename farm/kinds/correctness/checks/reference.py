@@ -4,14 +4,19 @@ import math
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import chain
 from statistics import fmean
 
 from farm.checks.findings import note, quoted, wrong
+from farm.kinds.correctness.checks.answers import check_garbled
+from farm.kinds.correctness.checks.expectations import check_expectations
 from farm.kinds.correctness.checks.limits import allowance
+from farm.kinds.correctness.checks.parity import check_parity
 from farm.model.observation import Observation
 from farm.model.prompts import CorrectnessPlan, Limits
 from farm.model.task import TaskSpec
-from farm.model.verdict import Finding
+from farm.model.verdict import PERPLEXITY, Finding
+from farm.sdk.case import Case
 
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w+")
 # Two healthy runs part ways at the first near tie, so a long answer says less than its start.
@@ -109,3 +114,26 @@ def _limits(task: TaskSpec, planned: Limits) -> Limits:
         min_greedy_agreement=min(planned.min_greedy_agreement, loss.greedy_agreement),
         basis=f"{planned.basis}, widened for the quantized cache",
     )
+
+
+def why_no_reference(case: Case, plan: CorrectnessPlan) -> str | None:
+    """A patch that mends the baseline must not be called wrong for differing from it."""
+    if case.baseline is None or case.baseline.missing:
+        return "did not answer every prompt"
+    perplexity = case.baseline.measurements.get(PERPLEXITY)
+    if perplexity and not math.isfinite(perplexity.mean):
+        return "is wrong itself (nan-logits)"
+    findings = chain(
+        check_parity(plan, case.baseline),
+        check_garbled(plan, case.baseline, ()),
+        check_expectations(plan, case.baseline),
+    )
+    return next((f"is wrong itself ({each.code})" for each in findings if each.verdict), None)
+
+
+def with_answers_of(baseline: Observation, plan: CorrectnessPlan) -> CorrectnessPlan:
+    texts = {answer.prompt: answer.text.decode(errors="replace") for answer in baseline.answers}
+    prompts = (
+        each.model_copy(update={"reference_answer": texts.get(at)}) for at, each in enumerate(plan.prompts)
+    )
+    return plan.model_copy(update={"prompts": tuple(prompts)})

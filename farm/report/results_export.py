@@ -1,12 +1,14 @@
-"""Results as CSV: a row for each task, and a figure to a cell."""
+"""Results as CSV for a spreadsheet, and as Markdown for a pull request or a CI job's summary."""
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from farm.model.metric import metric_order
 from farm.model.result import Result
-from farm.report.exports import csv_line
+from farm.report.exports import csv_line, markdown_table, markdown_text
+from farm.report.results import common_ground, grouped_findings, results_table
+from farm.report.table import Cell, Table
 
 _FIELDS = ("run", "task", "device", "simulated", "engine", "model", "quantization", "kind", "verdict")
 _LAST_FIELDS = ("state", "expected", "attempts", "round", "ended_at", "build", "model_hash", "source")
@@ -44,3 +46,16 @@ def _cells(result: Result) -> dict[str, object]:
 
 def _shown(value: object) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+
+def results_markdown(results: Sequence[Result]) -> str:
+    parts = [markdown_table(results_table(results))]
+    parts += [f"{markdown_text(line)}\n" for line in common_ground(results)]
+    findings: list[list[Cell]] = [
+        [tasks, finding.verdict or "note", finding.code, finding.message, finding.next_step or ""]
+        for tasks, finding in grouped_findings(results)
+    ]
+    if findings:
+        table = Table(("tasks", "verdict", "finding", "message", "next"), findings)
+        parts.append(markdown_table(table.without_empty_columns()))
+    return "\n".join(parts)
