@@ -4,7 +4,7 @@ import math
 
 from farm.model.heat import Clock, HeatHistory, HeatRecord, IdleState, Reading, RestLimits
 from farm.model.task import ThermalPolicy
-from workers.attempt.cooling import Gate, pinned_caps
+from workers.attempt.cooling import Gate, is_capped_by_heat, pinned_caps
 
 LIMITS = RestLimits(cool={"chip": 45}, hot={"chip": 65})
 POLICY = ThermalPolicy(settle=20, max_wait=300)
@@ -84,3 +84,13 @@ def test_a_cap_that_the_setup_lowers_is_normal_unless_it_also_warmed_the_device(
     record = wait(lambda t: 35, lambda t: 1500, history, pinned)
     assert (record.waited, record.unmet, record.idle.caps) == (0, (), {"cpu0": 1500})
     assert wait(lambda t: 35, lambda t: 1000 if t < 5 else 1500, history, pinned).waited == 5
+
+
+def test_a_cap_is_put_down_to_heat_only_on_a_warm_device():
+    def reading(chip, cap):
+        return Reading(
+            at=0, chip_c=chip, clocks=(Clock(name="cpu0", processor="cpu", top_mhz=3000, cap_mhz=cap),)
+        )
+
+    cases = [reading(70, 1500), reading(35, 1500), reading(70, 3000)]
+    assert [is_capped_by_heat(each, LIMITS) for each in cases] == [True, False, False]

@@ -22,7 +22,6 @@ from workers.submits import lock_file, release_dead_submits
 from workers.worker import Worker
 
 _IDLE_STEP = 0.4
-_STOP_SECONDS = 10
 _OUTAGE_SECONDS = 300
 
 
@@ -53,8 +52,7 @@ class EmbeddedRunner:
                 yield
             finally:
                 self._worker.interrupt()
-                for thread in self._threads.values():
-                    thread.join(_STOP_SECONDS)
+                self._worker.await_stop()
                 self._worker.close()
                 with self._database.write() as tx:
                     recovery.release_worker(tx, self._worker.name)

@@ -7,7 +7,7 @@ from pathlib import Path
 import structlog
 
 from farm.artifacts.files import sync
-from farm.checks.setup import failed_teardowns, has_ended
+from farm.checks.setup import failed_teardowns
 from farm.model.errors import ServiceError
 from farm.model.evidence import Evidence
 from farm.model.ids import show_id
@@ -92,11 +92,10 @@ class Outbox:
     def _deliver(self, delivery: Delivery) -> None:
         evidence, device = delivery.evidence, delivery.device
         with self._database.write() as tx:
-            if any(has_ended(each) for each in evidence.all_steps if each.step.role == "teardown"):
-                failures = (each for each in failed_teardowns(evidence) if each.code == "teardown-failed")
+            # No later tear-down clears it: that one may restore just the state that this one left.
+            if failures := [each for each in failed_teardowns(evidence) if each.code == "teardown-failed"]:
                 attempt = show_id("attempt", delivery.attempt_id)
-                failure = next((f"in {attempt}. {each.message}" for each in failures), None)
-                devices.note_teardown(tx, device, evidence.slots, failure)
+                devices.note_teardown(tx, device, evidence.slots, f"in {attempt}. {failures[0].message}")
             if not attempts.deliver(tx, delivery.attempt_id, evidence, delivery.judgement, delivery.phases):
                 log.warning("result came too late", attempt=show_id("attempt", delivery.attempt_id))
             elif evidence.gate:

@@ -23,6 +23,7 @@ from workers.transports.protocol import connect
 
 _FOLDER = "repro"
 """Inside farm's own folder on the device. The staged copies stay untouched."""
+_ON_SIGNALS = "trap 'exit 130' INT TERM HUP"  # dash runs no EXIT trap after a signal
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class _Copy:
 
     def moved(self, text: str) -> str:
         """With the paths of the staged copy leading to this one."""
-        staged = rf"/artifacts/{self.artifact.digest[:20]}/(?:as|tree)/"
+        # Two files with one content are staged once, each under its own name.
+        own = rf"(?={re.escape(safe_name(self.artifact.name))}(?![\w.-]))" if self.artifact.is_file else ""
+        staged = rf"/artifacts/{self.artifact.digest[:20]}/(?:as/{own}|tree/)"
         return re.sub(staged, f"/{_FOLDER}/{self.role}/", text)
 
 
@@ -119,7 +122,7 @@ def _steps(evidence: Evidence, folder: str) -> Iterator[str]:
     secrets = [secret.name for secret in evidence.task.secrets]
     if evidence.teardown_steps:
         lines = (_step(result.step, secrets) for result in evidence.teardown_steps)
-        yield "\n".join(["farm_teardown() {", *lines, "}", "trap farm_teardown EXIT"])
+        yield "\n".join(["farm_teardown() {", *lines, "}", "trap farm_teardown EXIT", _ON_SIGNALS])
     for result in sorted((*evidence.setup_steps, *evidence.steps), key=lambda each: each.started or 0):
         if result.lap == 0:
             yield _step(result.step, secrets)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
@@ -32,6 +33,7 @@ HEARTBEAT = 0.5
 _IDLE_CONNECTION_SECONDS = 10
 _UNSERVED_PAUSE = 1.5
 _STOP_REASONS = {"cancelled": "The run was cancelled.", "lost": "Its lease ran out, and the task went on."}
+_STOP_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -91,6 +93,18 @@ class Worker:
         self._interrupted = True
         for _, progress in list(self._running.values()):
             progress.stop("interrupted", "farm was stopped while this attempt ran.")
+
+    def await_stop(self) -> None:
+        """After `interrupt`. A tear-down has limits of its own, so the time does not run while one does."""
+        began = since = time.monotonic()
+        has_told = False
+        while self.is_busy and time.monotonic() < since + _STOP_SECONDS:
+            if any(progress.is_tearing_down for _, progress in list(self._running.values())):
+                since = time.monotonic()
+                if since > began + 2 and not has_told:
+                    log.warning("waiting for the tear-down to end")
+                    has_told = True
+            time.sleep(0.02)
 
     def close(self) -> None:
         self._closed.set()

@@ -91,4 +91,8 @@ def _libraries_in(*folders: Path) -> Files:
 
 def _is_executable(path: Path) -> bool:
     """Archives and some file systems lose the mode, so the content counts too."""
-    return first_bytes(path).startswith((ELF, b"#!", *_MACH_O)) or os.access(path, os.X_OK)
+    return is_program(path) or os.access(path, os.X_OK)
+
+
+def is_program(path: Path) -> bool:
+    return first_bytes(path).startswith((ELF, b"#!", *_MACH_O))

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from farm.artifacts import selection
 from farm.artifacts.archives import archive_stem, is_archive, unpack
-from farm.artifacts.builds import SELECTION_VERSION, add_build, add_program
+from farm.artifacts.builds import SELECTION_VERSION, add_build, add_program, is_program
 from farm.artifacts.cache import Cache
 from farm.artifacts.conda import CondaSource
 from farm.artifacts.deadline import Deadline
@@ -115,14 +115,19 @@ class Sources:
 
     @explaining_os_errors()
     def file(self, source: str, *, base: Path, sha256: str | None) -> Artifact:
-        """As a model, except that a local program keeps its x bit."""
+        """As a model, except that programs can be run. From a URL or an archive, their content shows them."""
         found = self.model(source, base=base, sha256=sha256)
-        if found.device_path or _hub(source) or _URL.match(source):
+        if found.device_path:
             return found
-        path = _existing(source, base)
-        entry = safe_name(path.name) if found.is_file else None
-        files = {entry: path} if entry else list_files(path) if path.is_dir() else {}
-        if not (programs := [name for name, each in files.items() if each.stat().st_mode & 0o100]):
+        entry = safe_name(found.name) if found.is_file else found.entry
+        files = {entry: self.cache.path(found)} if entry and found.is_file else self.cache.files(found)
+        local = None if _hub(source) or _URL.match(source) else _existing(source, base)
+        if local and (found.is_file or local.is_dir()):
+            originals = {entry: local} if entry and found.is_file else list_files(local)
+            programs = [name for name, each in originals.items() if each.stat().st_mode & 0o100]
+        else:
+            programs = [name for name, each in files.items() if is_program(each)]
+        if not programs:
             return found
         added = self.cache.add_folder(files, name=found.name, origin=found.origin, executables=programs)
         return added.model_copy(update={"entry": entry})

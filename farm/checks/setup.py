@@ -29,12 +29,12 @@ def failed_teardowns(evidence: Evidence) -> Iterator[Finding]:
     for result in filter(None, (evidence.earlier_teardown, *evidence.teardown_steps)):
         if result.exit_status or result.timed_out:
             yield note("teardown-failed", f"The device may not be as it was, because {_failure(result)}", fix)
-    if not all(map(has_ended, evidence.teardown_steps)):
-        message = "The device was lost during the tear-down, which runs again before the next attempt there."
+    if not all(map(_has_ended, evidence.teardown_steps)):
+        message = "The device was lost before the tear-down had ended. It runs before the next attempt there."
         yield note("teardown-pending", message)
 
 
-def has_ended(result: StepResult) -> bool:
+def _has_ended(result: StepResult) -> bool:
     return result.exit_status is not None or result.timed_out
 
 

@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
+from farm.cli.options import open_service
 from farm.model.errors import UserError
 
 
 def lab(
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- COMMAND]", help="A program and its arguments. Default: your shell."),
+        typer.Argument(metavar="-- COMMAND", help="A program and its arguments. Default: your shell."),
     ] = None,
     accelerator: Annotated[
         bool, typer.Option("--accelerator", help="Build the devices' accelerator, unless that is done.")
@@ -35,9 +36,9 @@ def lab(
         if setup:
             shell.set_up()
         else:
-            raise typer.Exit(
-                shell.run(command or [], devices=not own_devices, accelerator=accelerator, fleet=fleet)
-            )
+            status = shell.run(command or [], devices=not own_devices, accelerator=accelerator, fleet=fleet)
+            open_service().inventory.forget_deleted_files()
+            raise typer.Exit(status)
     except LabUnavailable as reason:
         raise UserError(f"This machine cannot host the lab: {reason}") from None
     except LabError as reason:

@@ -64,8 +64,10 @@ def results(
         patterns=patterns,
     )
     # The store may hold a kind whose plug-in is not installed here.
-    if kind and next(service.reports.results(selection), None) is None:
-        _words("--kind", kind, plugin_names("kind"))
+    for word in listed(kind):
+        of_kind = Selection(runs=selection.runs, patterns={"kind": [word]})
+        if word.lower() not in plugin_names("kind") and next(service.reports.results(of_kind), None) is None:
+            _words("--kind", [word], plugin_names("kind"))
     if axes := list(dict.fromkeys(map(axis_named, listed(group_by)))):
         _print_groups(service, selection, axes, form)
     else:

@@ -77,7 +77,10 @@ class Lab:
     @property
     def env(self) -> dict[str, str]:
         """What to add to the environment so that adb and adbutils use this lab's adb server."""
-        return {"ANDROID_ADB_SERVER_PORT": str(self.adb_port)}
+        env = {"ANDROID_ADB_SERVER_PORT": str(self.adb_port)}
+        if "ADB_SERVER_SOCKET" in os.environ:  # It outranks the port.
+            env["ADB_SERVER_SOCKET"] = f"tcp:127.0.0.1:{self.adb_port}"
+        return env
 
     def add_phone(
         self,

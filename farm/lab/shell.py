@@ -27,6 +27,7 @@ Each has an accelerator for llama.cpp, RPC0, which really computes; one kernel o
 FLEET_WELCOME = """\
 PostgreSQL, Redis, a scheduler and the worker `{worker}` are running, and their store ends with them.
 Their logs are in {root}. For another terminal: . {env_file}"""
+_NO_ACCELERATORS = "This machine cannot host the accelerators: {}"
 FIRST_STEPS = "Try `farm status`, or `farm init` and `farm submit jobs/smollm.yaml`. `exit` ends the lab."
 
 
@@ -34,7 +35,10 @@ def set_up() -> None:
     tools.require_namespaces()
     for program in tools.PROGRAMS:
         print(f"{program:13} {tools.find(program).path}")
-    print(f"{'llama.cpp':13} {accelerator_build.build()}")
+    try:
+        print(f"{'llama.cpp':13} {accelerator_build.build()}")
+    except LabError as reason:
+        print(_NO_ACCELERATORS.format(reason), file=sys.stderr)
 
 
 def run(command: list[str], *, devices: bool, accelerator: bool, fleet: bool) -> int:
@@ -42,9 +46,11 @@ def run(command: list[str], *, devices: bool, accelerator: bool, fleet: bool) ->
     _leave_real_fleet()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="farm-shell-")))
-        programs = [_write_launcher(folder / "bin"), Path(sys.executable).parent]
+        programs = [_write_launcher(folder / "bin")]
         env, welcome = dict[str, str](), []
         if devices:
+            for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST", "ANDROID_ADB_SERVER_ADDRESS"):
+                os.environ.pop(name, None)
             lab = stack.enter_context(Lab())
             env |= _add_devices(lab)
             programs.append(tools.find("adb").path.parent)
@@ -68,10 +74,11 @@ def run(command: list[str], *, devices: bool, accelerator: bool, fleet: bool) ->
 
 
 def _leave_real_fleet() -> None:
-    """Else a job that is submitted in the lab would run on that fleet's devices."""
+    """Else a job that is submitted in the lab would run on that fleet's devices, or alert its team."""
     settings = load_settings()
-    if settings.is_fleet:
-        print("Your settings name a fleet, which the lab does not use.", file=sys.stderr)
+    if settings.is_fleet or settings.webhook_url:
+        named = "fleet" if settings.is_fleet else "webhook"
+        print(f"Your settings name a {named}, which the lab does not use.", file=sys.stderr)
         for service in ("DATABASE", "BROKER", "ARTIFACT", "WEBHOOK"):
             os.environ.pop(f"FARM_{service}_URL", None)
         os.environ.update(
@@ -101,7 +108,7 @@ def _add_accelerators(lab: Lab) -> bool:
     try:
         accelerators = {name: lab.add_accelerator(device) for name, device in lab.devices.items()}
     except LabError as reason:
-        print(f"This machine cannot host the accelerators: {reason}", file=sys.stderr)
+        print(_NO_ACCELERATORS.format(reason), file=sys.stderr)
         return False
     accelerators["phone-b"].break_kernel("MUL_MAT", weights="q4_0")
     return True

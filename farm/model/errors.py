@@ -20,6 +20,10 @@ class DeviceBusyError(DeviceError):
     """Someone else is using the device. Waiting for them costs the task no attempt."""
 
 
+class DeviceFaultError(DeviceError):
+    """The device still answers, and says that its accelerator is broken."""
+
+
 class DamagedRecordError(FarmError):
     """Something in the store cannot be read. Only what needs that record is affected."""
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from farm.config.inventory import load_inventory, same_target
 from farm.inventory import sync
 from farm.inventory.changes import InventoryEdit, changing
+from farm.inventory.entries import inventory_key
 from farm.model.device import Device
 from farm.service import Requests
+from farm.store import devices
 from workers.devices.discovery import Found, suggest_name
 
 
@@ -30,6 +33,12 @@ class Sighting:
 
 
 class Inventory(Requests):
+    def forget_deleted_files(self) -> None:
+        """The embedded store drops the devices of inventory files that are gone, such as a lab's."""
+        if not self._settings.is_fleet and Path(self._settings.store_url.partition(":///")[2]).is_file():
+            with self._database.write() as tx:
+                devices.drop_missing_inventories(tx, inventory_key(self._settings))
+
     def add(self, name: str, entry: Device) -> None:
         with changing(self._database, self._settings) as change:
             change.add(name, entry)

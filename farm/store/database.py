@@ -198,4 +198,10 @@ def _sqlite(path: Path) -> sa.Engine:
         connection.execute("pragma foreign_keys = on")
         connection.execute("pragma synchronous = normal")
 
+    @sa.event.listens_for(engine, "handle_error")
+    def roll_back_on_ctrl_c(context: Any) -> None:
+        # A connection that is only dropped keeps its lock while the traceback holds its cursor.
+        if not isinstance(context.original_exception, Exception):
+            context.is_disconnect = False
+
     return engine

@@ -2,7 +2,9 @@
 
 import hashlib
 import re
+import signal
 import subprocess
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -140,15 +142,50 @@ def test_a_failed_teardown_is_a_finding_and_shows_in_status_until_it_is_put_righ
     [result] = workbench.run(broken)
     assert (result.verdict, "teardown-failed" in codes(result)) == ("ok", True)
     assert device.notes()[-1] == "restore was-first"
-    workbench.run(device.job(name="without", teardown=[]))
+    workbench.run(device.job(name="mended"))
     [problem] = workbench.json("status", status=1)["problems"]
     assert "here: a teardown failed in a1" in problem
     assert "stuck" in problem
     workbench.cli("inventory", "enable", "here")
     workbench.cli("status")
-    workbench.run(broken)
-    workbench.run(device.job(name="mended"))
-    workbench.cli("status")
+
+
+@pytest.mark.parametrize("device", ["ssh"], indirect=True)
+def test_a_server_whose_npu_breaks_is_still_torn_down(device, workbench):
+    wait = "until [ -e $BOOK.go ]; do sleep 0.1; done"
+    submit = workbench.start("submit", device.job(setup=["{clocks} pin a", wait], wait_for_device="1s"))
+    eventually(device.notes)
+    device.handle.set_health(0, "Critical")
+    Path(f"{device.book}.go").touch()
+    submit.communicate()
+    assert device.notes() == ["pin a", "restore was-a"]
+
+
+def test_ctrl_c_waits_for_a_slow_teardown(device, workbench):
+    submit = workbench.start("submit", device.job("hang", teardown=["sleep 11; {clocks} restore"]))
+    eventually(lambda: "run hang" in device.notes())
+    submit.send_signal(signal.SIGINT)
+    submit.communicate()
+    assert (submit.returncode, device.notes()[-1]) == (130, "restore was-first")
+
+
+def test_a_program_in_an_archive_can_be_run(device, workbench):
+    (workbench.folder / "clocks.sh").write_text(CLOCKS)
+    with tarfile.open(workbench.folder / "kit.tgz", "w:gz") as archive:
+        archive.add(workbench.folder / "clocks.sh", "clocks.sh")
+    files = {"kit": "kit.tgz", "vocabulary": "tokenizer.bin"}
+    [result] = workbench.run(device.job(files=files, setup=["{kit}/clocks.sh pin a"], teardown=[]))
+    assert (result.verdict, device.notes()[0]) == ("ok", "pin a")
+
+
+@pytest.mark.parametrize("device", ["adb"], indirect=True)
+def test_a_measurement_stands_if_the_device_is_lost_before_its_files_are_collected(device, workbench):
+    submit = workbench.start("submit", device.job(teardown=["echo down >>$BOOK; sleep 600"], collect="out"))
+    eventually(lambda: "down" in device.notes())
+    device.handle.unplug()
+    submit.communicate()
+    [result] = workbench.farm.results("last")
+    assert (result.verdict, codes(result) >= {"teardown-pending", "collect-refused"}) == ("ok", True)
 
 
 def test_a_teardown_that_kills_its_own_link_is_given_up(device, workbench):
@@ -194,7 +231,9 @@ def test_the_dashboard_links_collected_files_until_gc_removes_them(device, workb
 
 
 def test_repro_sets_up_and_tears_down(device, workbench):
-    workbench.run(device.job("fail"))
+    twins = {"twin": "twin.bin", "vocabulary": "tokenizer.bin", "clocks": "clocks it's.sh"}
+    (workbench.folder / "twin.bin").write_bytes(VOCABULARY)
+    workbench.run(device.job("fail", files=twins, setup=["ls {twin} {vocabulary} && {clocks} pin first"]))
     done = subprocess.run(["sh"], input=workbench.cli("repro", "t1").stdout, text=True, capture_output=True)
     assert (done.returncode, device.notes()) == (3, ["pin first", "run fail", "restore was-first"] * 2)
 

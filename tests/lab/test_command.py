@@ -91,6 +91,13 @@ def test_the_fleet_of_the_users_settings_is_out_of_reach(workbench, postgres):
     assert (workbench.folder / "home" / "farm.db").exists()
 
 
+def test_the_users_webhook_and_adb_server_are_left_alone_and_no_device_stays_listed(workbench):
+    own = {"FARM_WEBHOOK_URL": "http://hooks.invalid/x", "ADB_SERVER_SOCKET": "tcp:adb.invalid:5037"}
+    script = 'echo "hook=$FARM_WEBHOOK_URL $ADB_SERVER_SOCKET"; farm inventory list >/dev/null'
+    assert workbench.cli("lab", "--", "sh", "-c", script, **own).stdout.startswith("hook= tcp:127.0.0.1:")
+    assert "idle" not in workbench.cli("status").stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "env", "status", "told"),
     [

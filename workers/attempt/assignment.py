@@ -75,6 +75,7 @@ class Progress:
     def __init__(self, on_new_phase: Callable[[], None] = lambda: None) -> None:
         self.phases: Phases = ()
         self.reading: Reading | None = None
+        self.is_tearing_down = False
         self.stopped_as: tuple[Ending, str] = ("interrupted", "farm was stopped.")
         self._stop = threading.Event()
         self._on_new_phase = on_new_phase

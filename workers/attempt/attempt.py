@@ -15,7 +15,14 @@ import structlog
 from farm.checks.findings import describe
 from farm.model.artifact import Artifact, Inputs, file_role
 from farm.model.device import DeviceFacts
-from farm.model.errors import DeviceBusyError, DeviceError, FarmError, ServiceError, UserError
+from farm.model.errors import (
+    DeviceBusyError,
+    DeviceError,
+    DeviceFaultError,
+    FarmError,
+    ServiceError,
+    UserError,
+)
 from farm.model.evidence import Ending, Evidence, Step, StepResult, Uncollected
 from farm.model.heat import Reading
 from farm.model.task import TaskSpec
@@ -24,7 +31,7 @@ from farm.sdk.kind import find_kind
 from farm.sdk.steps import job_steps
 from workers.attempt.assignment import Assignment, Progress
 from workers.attempt.collect import collect
-from workers.attempt.cooling import Gate, pinned_caps
+from workers.attempt.cooling import Gate, is_capped_by_heat, pinned_caps
 from workers.attempt.host import Host
 from workers.attempt.laps import Laps
 from workers.attempt.steps import StepRunner, StoppedError, parser_of
@@ -99,12 +106,18 @@ class Attempt:
             self._connection.prepare()
             with self._torn_down(teardown):
                 self._run_steps(teardown)
-            self._collect()
+            if self._task.collect:
+                self._collect()
         self._connection.worked_at = time.monotonic()
 
     def _run_steps(self, teardown: Teardown) -> None:
         workspace = self._workspace("build", "model")
         with ExitStack() as background:
+            # A pin cannot be seen under a lower cap that heat has left.
+            if self._task.setup and is_capped_by_heat(
+                self._fresh_reading(), self._connection.platform.rest_limits
+            ):
+                self._cool()
             teardown.add(job_steps(self._task, workspace, "teardown"))
             if not self._set_up(job_steps(self._task, workspace, "setup"), background):
                 return
@@ -214,21 +227,28 @@ class Attempt:
             yield
         except DeviceError as error:
             # A second wait for a silent device would only delay the retry. The next attempt there tears down.
-            is_in_reach = isinstance(error, DeviceBusyError)
+            is_in_reach = isinstance(error, DeviceBusyError | DeviceFaultError)
             raise
         finally:
-            if is_in_reach:
-                teardown.run(self._recorded)
+            self._progress.is_tearing_down = True
+            teardown.run(self._recorded, is_in_reach=is_in_reach)
+            self._progress.is_tearing_down = False
 
     def _collect(self) -> None:
-        if self._task.collect:
-            found = list(
-                collect(self._task.collect, self._runner, self._host, partial(self.report, "collecting"))
+        found: list[Artifact | Uncollected] = []
+        try:
+            for each in collect(
+                self._task.collect, self._runner, self._host, partial(self.report, "collecting")
+            ):
+                found.append(each)
+        except DeviceError as error:  # The measurement is over, and stands.
+            found.append(
+                Uncollected(name=", ".join(self._task.collect), refusal=f"the device was lost: {error}")
             )
-            self.record(
-                collected=tuple(each for each in found if isinstance(each, Artifact)),
-                uncollected=tuple(each for each in found if isinstance(each, Uncollected)),
-            )
+        self.record(
+            collected=tuple(each for each in found if isinstance(each, Artifact)),
+            uncollected=tuple(each for each in found if isinstance(each, Uncollected)),
+        )
 
     def _cool(self) -> None:
         readings = [self._fresh_reading()]
@@ -255,7 +275,7 @@ class Attempt:
         if reading.strangers:
             raise DeviceBusyError(f"{', '.join(self._slots)} is in use by {', '.join(reading.strangers)}")
         if reading.fault:
-            raise DeviceError(reading.fault)
+            raise DeviceFaultError(reading.fault)
         return reading
 
     def _measure(self, steps: Sequence[Step]) -> None:

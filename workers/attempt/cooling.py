@@ -91,6 +91,10 @@ class Gate:
         return targets
 
 
+def is_capped_by_heat(now: Reading, limits: RestLimits) -> bool:
+    return any(_capped(now, None)) and bool(now.status or not _all_below(now, limits.cool))
+
+
 def pinned_caps(before: Reading, after: Reading) -> dict[str, float]:
     """The caps that fell during a set-up, unless it also warmed the device."""
     if any(

@@ -70,14 +70,13 @@ class Teardown:
             )
         self._steps = every
 
-    def run(self, record: Callable[[StepResult], None]) -> None:
+    def run(self, record: Callable[[StepResult], None], *, is_in_reach: bool) -> None:
         """Every step, whatever the others do. If the device is lost meanwhile, the script stays on it."""
-        if not self._steps:
-            return
         ended: list[StepResult] = []
-        with suppress(DeviceError):
-            for step in self._steps:
-                self._runner.run(step, self._seconds, ended.append, stop=never)
-            self._runner.shell(f"rm -f {self._files}")
+        if self._steps and is_in_reach:
+            with suppress(DeviceError):
+                for step in self._steps:
+                    self._runner.run(step, self._seconds, ended.append, stop=never)
+                self._runner.shell(f"rm -f {self._files}")
         for result in (*ended, *(StepResult(step=step) for step in self._steps[len(ended) :])):
             record(result)

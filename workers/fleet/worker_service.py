@@ -20,7 +20,6 @@ from workers.worker import HEARTBEAT, Worker
 # Threads start only as they are needed.
 _MOST_ATTEMPTS = 512
 _ADOPTION_PERIOD = 2
-_STOP_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -100,6 +99,4 @@ def _drain(worker: Worker, signals: StopSignals) -> None:
     while worker.is_busy and not signals.at_once.wait(0.1):
         pass
     worker.interrupt()
-    deadline = time.monotonic() + _STOP_SECONDS
-    while worker.is_busy and time.monotonic() < deadline:
-        time.sleep(0.1)
+    worker.await_stop()
