@@ -14,6 +14,8 @@ for name in [name for name in os.environ if name.startswith("FARM_")]:
     if not name.startswith(("FARM_TEST_", "FARM_CONDA_", "FARM_LAB_")):
         del os.environ[name]
 os.environ["FARM_CONFIG"] = os.devnull
+# Tests run side by side, and threads that spin while they wait would starve each other.
+os.environ["OMP_WAIT_POLICY"] = "passive"
 
 
 @pytest.fixture(scope="session")

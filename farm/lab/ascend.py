@@ -126,7 +126,7 @@ class VirtualServer(Device):
             "MaxStartups 100",
             "PidFile none",
             "StrictModes no",
-            f'SetEnv "PATH={self.live}/bin:/usr/bin:/bin"',
+            f'SetEnv "PATH={self.live}/bin:/usr/bin:/bin" OMP_WAIT_POLICY=passive',
             "Subsystem sftp internal-sftp",
         ]
         # From OpenSSH 9.8 on, sshd has helper programs, and bans an address whose logins fail.

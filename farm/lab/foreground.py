@@ -19,6 +19,9 @@ def run(command: list[str], env: Mapping[str, str], stop_signal: int = signal.SI
     lab_processes = _children()
     # Orphans then become our children and not init's, so that they can be found at the end.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    early: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: early.append(number))
     try:
         # Only descriptors that farm itself inherited stay open, such as that of `<(…)`.
         process = subprocess.Popen(command, env={**os.environ, **env}, close_fds=False)
@@ -27,6 +30,8 @@ def run(command: list[str], env: Mapping[str, str], stop_signal: int = signal.SI
         return 127 if isinstance(error, FileNotFoundError) else 126
     try:
         _pass_signals_on(process, stop_signal)
+        for caught in early:
+            signal.raise_signal(caught)
         while process.returncode is None:
             ended, status = os.wait()
             if ended == process.pid:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
-from farm.checks import judge, rulings
+from farm.checks import rulings
 from farm.cli.app import build_app
 from farm.importing import saving
 from farm.importing.labels import Labels
-from farm.kinds.benchmark import plausibility
+from farm.kinds.benchmark import bandwidth
 from farm.model.device import Device
 from farm.model.errors import UserError
 from farm.model.ids import read_id
@@ -107,7 +107,7 @@ def test_set_gives_the_model_and_typed_parameters(bench):
         (("--set", "quantisation=q4_0"), "Did you mean 'quantization'"),
         (("--set", "threads=many"), "valid integer"),
         (("--set", "soc=SM8750"), "--soc SM8750"),
-        (("--engine", "hen"), "Choose one of"),
+        (("--engine", "hen"), "Choose from"),
     ],
 )
 def test_a_bad_option_names_its_fix(bench, options, hint):
@@ -167,7 +167,7 @@ def test_a_recheck_with_the_same_checks_changes_nothing(bench):
 
 def test_a_recheck_applies_better_checks_and_prints_what_changed(bench, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(judge, "_BENCHMARK_CHECKS", (plausibility.impossible_figures,))
+        patch.setattr(bandwidth, "decode_exceeds_bandwidth", lambda case: ())
         results("alone.txt", "--soc", "SM8750")
     assert farm("recheck", status=1).stdout == "t1  ok -> implausible  +exceeds-bandwidth  metrics changed\n"
     assert bench.farm.run("r1").verdicts == {"implausible": 1}

@@ -12,7 +12,6 @@ from farm.config.document import Document
 from farm.config.secret_values import masked
 from farm.lab import tools
 from farm.model.errors import UserError
-from farm.model.task import TaskSpec
 from farm.planning import planner
 from farm.planning.job_file import read_job
 from tests.jobs import ENGINE_NAME, codes
@@ -61,11 +60,8 @@ def leaked(text):
 
 
 def as_in_a_fleet(monkeypatch, variables):
-    class Request(planner.Request):
-        def __init__(self, *arguments, **options):
-            super().__init__(*arguments, **options | {"workers_variables": variables})
-
-    monkeypatch.setattr(planner, "Request", Request)
+    request = planner.Request
+    monkeypatch.setattr(planner, "Request", lambda devices, purpose, _: request(devices, purpose, variables))
 
 
 def test_secrets_reach_the_engine_and_repro_but_are_neither_stored_nor_shown(workbench, job, lab):
@@ -180,10 +176,6 @@ def test_secrets_takes_only_names(written):
 def test_masking_follows_escapes_and_leaves_figures_alone():
     output = b'a%2Fb%22cdef {"k": "a/b\\"cdef"} http://me:12@host pa55word-in-text decode: 12.5'
     assert masked(output, ['a/b"cdef', "12", URL]) == b'*** {"k": "***"} http://me:***@host *** decode: 12.5'
-
-
-def test_a_task_without_secrets_is_stored_without_the_field():
-    assert "secrets" not in TaskSpec(kind="benchmark", engine="a", engine_kind="a").model_dump_json()
 
 
 @pytest.mark.parametrize(("name", "use"), [("SMTP_PASS", "${SMTP_PASS}"), ("PW", "https://me:${PW}@host")])

@@ -58,6 +58,7 @@ def plan(tmp_path):
     def make(text, records=(*PHONES, SERVER), **request):
         file = read_job(Document.from_bytes(tmp_path / "job.yaml", dedent(text).encode()))
         resolver = Resolver(Cache(tmp_path / "cache"), print)
+        request.setdefault("purpose", "schedule")
         return plan_job(file, Request(**request), Records(records), resolver, make.warnings.append)
 
     make.warnings = []
@@ -146,7 +147,7 @@ def test_a_device_that_never_answered_is_left_out_unless_each_device_counts(plan
     assert plan.warnings == ["c cannot be reached: not attached"]
     assert members(plan(job + "once_per: device", [PHONES[0], unplugged])) == [["a1"], []]
     with pytest.raises(UserError, match="c: cannot be reached: not attached"):
-        plan(job, [unplugged], needs_answer=True)
+        plan(job, [unplugged], purpose="submit")
 
 
 def test_a_task_for_several_npus_goes_only_where_they_are(plan):

@@ -21,6 +21,6 @@ def test_an_editor_accepts_every_example_job(job):
 
 def test_an_editor_marks_a_misspelt_key_and_offers_the_parameters():
     assert "'timeot' was unexpected" in complaints(job_schema(), "models: {a: b}\ntimeot: 5m")[0]
-    assert "threads" in job_schema()["$defs"]["Section"]["properties"]
+    assert "threads" in job_schema()["$defs"]["benchmark_section"]["properties"]
     assert complaints(inventory_schema(), "devices: {a: {transport: adb, serial: 123, tags: x}}") == []
     assert complaints(inventory_schema(), "devices: {a: {transport: adb, serail: 123}}")

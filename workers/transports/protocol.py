@@ -17,6 +17,7 @@ from farm.model.device import Device
 from farm.model.errors import DeviceError
 
 OUTPUT_LIMIT = 4 << 20
+_LEAST_PATIENCE = 5.0  # However short the lease, a busy device needs time to answer.
 PATIENCE = 30.0
 NO_HASHES: Mapping[Path, str] = MappingProxyType({})
 
@@ -95,6 +96,6 @@ class Transport(Protocol):
 
 def connect(device: Device) -> Transport:
     """Touches nothing yet: the first call on the transport connects."""
-    # However short the lease, a busy device needs time to answer.
-    transport: Transport = load_plugin("transport", device.transport)(device, max(load_settings().lease, 5.0))
+    patience = max(load_settings().lease, _LEAST_PATIENCE)
+    transport: Transport = load_plugin("transport", device.transport)(device, patience)
     return transport

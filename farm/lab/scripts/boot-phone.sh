@@ -47,7 +47,8 @@ pivot_root . old
 cd /
 /usr/bin/umount --lazy /old
 echo up
+# Devices share the host's cores, where an engine's idle threads must sleep and not spin.
 # As uid 2000 in a nested user namespace the shell has no capabilities, like a real phone's.
 exec /usr/bin/unshare --map-user=2000 --map-group=2000 \
     /system/bin/env -i PATH=/system/bin TMPDIR=/data/local/tmp ANDROID_DATA=/data ANDROID_ROOT=/system \
-    ADBD_PORT="$ADBD_PORT" /system/bin/sh /init >&2
+    OMP_WAIT_POLICY=passive ADBD_PORT="$ADBD_PORT" /system/bin/sh /init >&2
