@@ -44,8 +44,8 @@ class _Copy:
     def moved(self, text: str) -> str:
         """With the paths of the staged copy leading to this one."""
         # Two files with one content are staged once, each under its own name.
-        own = rf"(?={re.escape(safe_name(self.artifact.name))}(?![\w.-]))" if self.artifact.is_file else ""
-        staged = rf"/artifacts/{self.artifact.digest[:20]}/(?:as/{own}|tree/)"
+        own = "" if self.artifact.entry else rf"(?={re.escape(safe_name(self.artifact.name))}(?![\w.-]))"
+        staged = rf"/artifacts/{self.artifact.digest[:20]}/(?:as|tree)/{own}"
         return re.sub(staged, f"/{_FOLDER}/{self.role}/", text)
 
 

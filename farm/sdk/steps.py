@@ -13,14 +13,15 @@ from farm.sdk.placeholders import fill_known, fill_shell
 
 
 def engine_steps(task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> list[Step]:
-    task = task.model_copy(update={"args": tuple(fill_known(word, _paths(workspace)) for word in task.args)})
+    task = task.model_copy(update={"args": tuple(fill_known(word, workspace.files) for word in task.args)})
     steps = find_engine(task.engine_kind).steps(task, workspace, survey)
     return [with_environment(step, task, workspace) for step in steps]
 
 
 def job_steps(task: TaskSpec, workspace: Workspace, role: Literal["setup", "teardown"]) -> list[Step]:
     """A step for each of the job's lines of shell."""
-    paths = _paths(workspace)
+    paths = {"model": workspace.model, "build": workspace.programs, **workspace.files}
+    paths = {name: path for name, path in paths.items() if path}
     steps = (
         Step(
             name=f"{role} {number}",
@@ -33,17 +34,12 @@ def job_steps(task: TaskSpec, workspace: Workspace, role: Literal["setup", "tear
     return [with_environment(step, task, workspace) for step in steps]
 
 
-def _paths(workspace: Workspace) -> dict[str, str]:
-    paths = {"model": workspace.model, "build": workspace.programs, **workspace.files}
-    return {name: path for name, path in paths.items() if path}
-
-
 def with_environment(step: Step, task: TaskSpec, workspace: Workspace) -> Step:
     """Adds the build's libraries and the job's variables, so that the step alone tells how it ran."""
     loader = "DYLD_LIBRARY_PATH" if workspace.device.system == "macos" else "LD_LIBRARY_PATH"
     env = {loader: ":".join(workspace.libraries)} if workspace.libraries else {}
     env |= {secret.name: reference(secret.name) for secret in task.secrets if secret.exported}
-    of_job = ((name, fill_known(value, _paths(workspace))) for name, value in task.env.items())
+    of_job = ((name, fill_known(value, workspace.files)) for name, value in task.env.items())
     for name, value in (*step.env.items(), *of_job):
         env[name] = value + _separator(name) + env[name] if name in env and _is_path(name) else value
     return step.model_copy(update={"env": env})
