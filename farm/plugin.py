@@ -9,6 +9,7 @@ from farm.model.heat import Clock, Reading, RestLimits
 from farm.model.metric import BUILT_IN_METRICS, metric_type
 from farm.model.names import names_experts, quantization_of, split_model_name
 from farm.model.observation import NO_OUTCOME, Answer, Block, Divergence, Measurement, Observation, Placement
+from farm.model.operators import CaseStatus, OperatorCase, OperatorGoal, OperatorReport
 from farm.model.patterns import find_all, matching
 from farm.model.prompts import PlannedPrompt, Token
 from farm.model.result import JudgedTask
@@ -42,9 +43,11 @@ from workers.transports.protocol import Completed, Transport
 __all__ = [
     "BUILT_IN_METRICS", "DECODE", "FARMS_OWN_PARAMETERS", "IMPORTED", "LOGITS", "NO_OUTCOME", "NUMBER",
     "PASSAGE", "PERPLEXITY", "PREFILL", "Answer", "AnyCase", "ArgumentError", "Better", "Block", "Case",
+    "CaseStatus",
     "ChatSetup", "Clock", "Completed", "Device", "DeviceError", "DeviceFacts", "Divergence", "Duration",
     "Engine", "Evidence", "Finding", "Frozen", "JudgedTask", "Kind", "Measurement", "ModelFacts", "Name",
-    "NoSettings", "Observation", "Param", "Pattern", "Placement", "PlannedPrompt", "Planning", "Platform",
+    "NoSettings", "Observation", "OperatorCase", "OperatorGoal", "OperatorReport",
+    "Param", "Pattern", "Placement", "PlannedPrompt", "Planning", "Platform",
     "ProgramTransport", "Question", "Reading", "RestLimits", "RunningAttempt", "Section", "Step",
     "StepResult", "TaskDraft", "TaskKind", "TaskSpec", "Token", "Transport", "UserError", "Verdict", "Word",
     "Workspace", "build_folders", "by_shape", "decode", "dsp_environment", "fill", "find_all", "flags_in",

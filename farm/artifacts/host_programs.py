@@ -1,5 +1,6 @@
 """Running a program on the host, so that nothing of it outlasts its time limit or farm."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from farm.artifacts.deadline import Deadline
 from farm.model.errors import UserError
+from farm.model.secrets import is_secret, url_credentials
 
 _LONGEST_HOURS = 24
 _WATCHDOG = Path(__file__).with_name("watchdog_child.py")
@@ -45,3 +47,17 @@ def run_program(
                 watchdog.wait()
                 child.kill()
     return subprocess.CompletedProcess(argv, child.returncode, stdout, stderr)
+
+
+def require_success(
+    done: subprocess.CompletedProcess[bytes], failure: str, secrets: Sequence[str] = ()
+) -> None:
+    if done.returncode:
+        from farm.config.secret_values import masked
+
+        # The command has this process's variables, and may quote its own text.
+        hidden = [*secrets, *(value for name, value in os.environ.items() if is_secret(name, value))]
+        hidden += [each for word in done.args for each in url_credentials(str(word))]
+        lines = masked(done.stderr or done.stdout, hidden).decode(errors="replace").strip().splitlines()
+        said = "".join(f"\n  {line[:300]}" for line in lines[-6:])
+        raise UserError(f"{failure} (exit status {done.returncode}){':' if said else '.'}{said}")

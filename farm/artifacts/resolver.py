@@ -16,13 +16,12 @@ from farm.artifacts import selection
 from farm.artifacts.builds import QUANTIZER
 from farm.artifacts.facts import GGUF, read_facts, read_non_model_kind
 from farm.artifacts.files import explaining_os_errors, first_bytes, list_files, safe_name
-from farm.artifacts.host_programs import run_program
+from farm.artifacts.host_programs import require_success, run_program
 from farm.artifacts.integrity import reading, refusal
 from farm.artifacts.sources import Sources
 from farm.model.artifact import Artifact, ModelFacts
 from farm.model.errors import UserError
 from farm.model.names import non_model_kind
-from farm.model.secrets import is_secret, url_credentials
 
 # Raise these when a change alters what is made, so that cached results are made again.
 _CONVERTER_VERSION = "1"
@@ -111,7 +110,7 @@ class Resolver(Sources):
                 raise UserError(f"this {QUANTIZER} knows no {quantization!r}. Try q8_0, q4_0 or q4_k_m.")
             if done.returncode and b"requantizing" in done.stderr:
                 raise UserError(f"{model.name} is already quantized ({present}). Start from its F16 file.")
-            _check(done, f"{QUANTIZER} could not make {kind} of {model.name}")
+            require_success(done, f"{QUANTIZER} could not make {kind} of {model.name}")
 
         stem = re.sub(
             r"([-_.](b?f16|fp16|f32))?(-\d{5}-of-\d{5})?\.gguf$", "", model.name, flags=re.IGNORECASE
@@ -133,7 +132,7 @@ class Resolver(Sources):
                 cwd=base,
                 env=os.environ | paths,
             )
-            _check(done, f"the 'prepare' command failed on {model.name}", secrets)
+            require_success(done, f"the 'prepare' command failed on {model.name}", secrets)
             if not output.exists():
                 raise UserError("the 'prepare' command wrote nothing. Have it write to {output}.")
 
@@ -219,18 +218,6 @@ def _with_variables(command: str) -> str:
         return match[0]
 
     return re.sub(r"""\\.|['"]|(?<!\$)\{(?P<role>input|output)\}""", replace, command)
-
-
-def _check(done: subprocess.CompletedProcess[bytes], failure: str, secrets: Sequence[str] = ()) -> None:
-    if done.returncode:
-        from farm.config.secret_values import masked
-
-        # The command has this process's variables, and may quote its own text.
-        hidden = [*secrets, *(value for name, value in os.environ.items() if is_secret(name, value))]
-        hidden += [each for word in done.args for each in url_credentials(str(word))]
-        lines = masked(done.stderr or done.stdout, hidden).decode(errors="replace").strip().splitlines()
-        said = "".join(f"\n  {line[:300]}" for line in lines[-6:])
-        raise UserError(f"{failure} (exit status {done.returncode}){':' if said else '.'}{said}")
 
 
 def _refuse_on_device(model: Artifact, key: str) -> None:

@@ -11,6 +11,7 @@ from farm.checks.failure import find_failure, note_termination
 from farm.checks.findings import internal_error, note
 from farm.checks.logged_answers import check_logged_answers
 from farm.checks.memory import check_memory, memory_metrics
+from farm.checks.operators import tallies
 from farm.checks.placement import check_placement, ran_on
 from farm.checks.scatter import scatter
 from farm.model.errors import UserError
@@ -64,10 +65,14 @@ def _judge_steps(evidence: Evidence, engine: Engine) -> Judgement:
     case, kind = _open_case(evidence, engine), find_kind(evidence.task.kind)
     judgement = Judgement(verdict=Verdict.OK, metrics=_metrics(case, kind), version=VERSION)
     judgement = amended(judgement, [*check_cut_output(case, engine), *check_logged_answers(case)])
+    if report := case.operators:
+        judgement = judgement.model_copy(update={"operators": tallies(report), "fallbacks": report.fallbacks})
+    if kind.runs_own_steps:
+        return amended(judgement, kind.check(case))
     if failure := find_failure(case):
         # Who sees garbage stops the program, before it can print its speeds.
         is_explained = failure.code == "incomplete-output" and judgement.verdict == Verdict.WRONG
-        return judgement if is_explained else amended(judgement, [failure])
+        return judgement if is_explained else amended(judgement, [failure, *kind.explain_failure(case)])
     findings = [*kind.check(case), *check_placement(case), *check_memory(case), *note_termination(case)]
     if evidence.task.measured:
         of_heat, record = heat.judge_heat(case, ran_on(case))
@@ -81,7 +86,7 @@ def _judge_steps(evidence: Evidence, engine: Engine) -> Judgement:
 def judge_run(tasks: Sequence[JudgedTask]) -> dict[int, Judgement]:
     """Each task's judgement by its key, with what only the tasks beside it can show."""
     sweeps: dict[object, list[JudgedTask]] = defaultdict(list)
-    for each in (each for each in tasks if each.task.model):
+    for each in (each for each in tasks if each.task.model or not each.task.measured):
         task, degraded = each.task, any(f.verdict == Verdict.DEGRADED for f in each.judgement.findings)
         sweeps[
             task.kind, task.engine, task.model, task.quantization, task.backend, degraded, each.device
@@ -134,7 +139,10 @@ def _open_case(evidence: Evidence, engine: Engine) -> Case:
     laps = [Lap(steps, engine.observe(task, steps)) for steps in rounds]
     control = engine.observe(task, evidence.control.steps) if evidence.control else None
     baseline = _observe_baseline(evidence)
-    return Case(evidence, laps, sustained.steady_state([lap.observation for lap in laps]), control, baseline)
+    observation = of_operators = sustained.steady_state([lap.observation for lap in laps])
+    if evidence.operator_steps:
+        of_operators = engine.observe(task.model_copy(update={"kind": "operators"}), evidence.operator_steps)
+    return Case(evidence, laps, observation, control, baseline, of_operators.operators)
 
 
 def _observe_baseline(evidence: Evidence) -> Observation | None:

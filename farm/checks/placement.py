@@ -30,6 +30,9 @@ def ran_on(case: Case) -> frozenset[Processor]:
 def check_placement(case: Case) -> Iterator[Finding]:
     placement = case.observation.placement
     if not _accelerator_expected(case):
+        if fallbacks := _fallbacks(case):
+            message = f"{case.task.backend} takes only some operators, as it is meant to. {fallbacks}"
+            yield Finding(code="operators-on-cpu", message=message)
         if case.evidence.imported and case.task.backend is None and not placement.load_log:
             yield _unknown("The log does not show where the model ran.")
         return
@@ -68,7 +71,7 @@ def _shortfalls(case: Case) -> Iterator[Finding]:
         yield _degraded("other-device", f"It ran on {', '.join(placement.accelerators)}, not on {asked}.")
     elif not case.task.count("cpu_moe_layers"):
         yield from _partial(case, asked)
-        yield from _splits(placement, asked)
+        yield from _splits(case, asked)
 
 
 def _holds_weights(placement: Placement) -> bool:
@@ -91,7 +94,8 @@ def _partial(case: Case, asked: str) -> Iterator[Finding]:
         )
 
 
-def _splits(placement: Placement, asked: str) -> Iterator[Finding]:
+def _splits(case: Case, asked: str) -> Iterator[Finding]:
+    placement, fallbacks = case.observation.placement, _fallbacks(case)
     splits, layers = placement.graph_splits or 0, placement.layers
     if layers and placement.layers_offloaded == layers:
         # With layers left on the host, a batch visits the accelerator for each, and its count says nothing.
@@ -102,9 +106,17 @@ def _splits(placement: Placement, asked: str) -> Iterator[Finding]:
             code="graph-splits",
             verdict=Verdict.DEGRADED,
             message=f"{splits} graph splits, where a full offload has 2 to 6: operators that {asked} lacks "
-            "ran on the CPU.",
-            next_step="Run with GGML_SCHED_DEBUG=2 to list the operators that fall back.",
+            f"ran on the CPU. {fallbacks}".rstrip(),
+            next_step="`farm matrix` ranks these operators by the models that each holds back."
+            if fallbacks
+            else "Run with GGML_SCHED_DEBUG=2 to list the operators that fall back.",
         )
+
+
+def _fallbacks(case: Case) -> str:
+    counts = case.operators.fallbacks if case.operators else {}
+    named = ", ".join(f"{operator} ×{count:,}" for operator, count in counts.items())
+    return named and f"On the CPU, in one pass through the model: {named}."
 
 
 def _degraded(code: str, message: str) -> Finding:

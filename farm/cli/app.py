@@ -27,6 +27,7 @@ _COMMANDS = {
     "compare": ("compare", "Say whether B is faster or slower than A, and whether it broke."),
     "history": ("history", "Show metrics over time, with their steps, changes of verdict and flaky cells."),
     "matrix": ("matrix", "Show what works where, and the causes of what does not."),
+    "bisect": ("bisect", "Find the first build or commit that is slow or wrong."),
     "show": ("tasks", "Show a task: its attempts, commands, findings and sensor trace."),
     "logs": ("tasks", "Print what a task's engine and device logged."),
     "pull": ("tasks", "Fetch the files that a task collected."),

@@ -92,7 +92,13 @@ def resume(
 
 
 def follow(
-    service: Service, run: str, failing: frozenset[Verdict], as_json: bool, *, detach: bool = False
+    service: Service,
+    run: str,
+    failing: frozenset[Verdict],
+    as_json: bool,
+    *,
+    detach: bool = False,
+    form: str = "table",
 ) -> None:
     if detach:
         service.runs.detach(run)
@@ -103,7 +109,8 @@ def follow(
         tell(f"Follow it with: farm watch {run}")
         return
     found = service.runs.get(run)
-    tell(f"run {found.id}: {found.name}, {counted(found.tasks, 'task')}")
+    is_bisection = service.runs.is_bisection(found.id)
+    tell(f"run {found.id}: {found.name}" + ("" if is_bisection else f", {counted(found.tasks, 'task')}"))
     try:
         with showing_progress(service, found.id) as update:
             found = service.runs.wait(found.id, on_step=update)
@@ -115,6 +122,10 @@ def follow(
                 f"{found.id} goes on. Follow it with `farm watch {found.id}`, or stop it with `farm cancel`."
             )
         raise typer.Exit(INTERRUPTED) from None
+    if is_bisection and (view := service.bisections.view(found.id)):
+        from farm.cli.bisect import print_bisection
+
+        raise typer.Exit(print_bisection(view, "json" if as_json else form))
     outcome, results = found.outcome, service.runs.results(found.id)
     if as_json:
         print_results_json(found.id, results, {"outcome": outcome and outcome.as_json()})

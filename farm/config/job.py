@@ -162,7 +162,7 @@ class Job(Frozen):
     baseline: Name | None = None
     paired: Pairing = Pairing()
     secrets: Names = ()
-    models: Annotated[dict[Name, Annotated[ModelEntry, shorthand("from")]], Field(min_length=1)]
+    models: Annotated[dict[Name, Annotated[ModelEntry, shorthand("from")]], Field(min_length=1)] = {}
     files: dict[Annotated[str, AfterValidator(_file_name)], Annotated[Sources, Field(min_length=1)]] = {}
     setup: ShellLines = ()
     teardown: ShellLines = ()

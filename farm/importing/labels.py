@@ -17,6 +17,7 @@ from farm.model.names import quantization_of
 from farm.model.task import TaskSpec
 from farm.model.values import Frozen, Name, Param, Word
 from farm.sdk.engine import find_engine
+from farm.sdk.kind import find_kind
 from farm.store import devices
 from farm.store.database import Database
 
@@ -36,6 +37,8 @@ class Labels(Frozen):
 
     def evidence(self, block: ImportedBlock, file_name: str) -> Evidence:
         task = {
+            "kind": block.kind,
+            "measured": find_kind(block.kind).measured,
             "engine": block.engine_kind,
             "engine_kind": block.engine_kind,
             "model": self.model or block.model,

@@ -29,6 +29,7 @@ class ImportedBlock:
     params: dict[str, Param]
     text: str
     """Enough for the engine's parser to read alone."""
+    kind: str = "benchmark"
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,7 +166,9 @@ def _results(
             continue
         model, quantization = outline.model(block.model), block.quantization or outline.quantization
         results.append(
-            ImportedBlock(block.line, kind, outline.text, model, quantization, block.params, block.text)
+            ImportedBlock(
+                block.line, kind, outline.text, model, quantization, block.params, block.text, block.kind
+            )
         )
     left = [(index, line) for index, line in enumerate(lines) if line[1] not in texts and is_result(line[1])]
     results += [_excerpt(line, _STRAY_CRASH) for line in lines if line[1] not in texts and is_crash(line[1])]

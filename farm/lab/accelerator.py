@@ -1,6 +1,7 @@
 """An accelerator that really computes: ggml's RPC server, which today's llama.cpp sees as the device RPC0."""
 
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 START_SECONDS = 60
+# A driver recovers from a kernel that crashes.
+_RESTARTING = 'while :; do "$@"; sleep 0.05; done'
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,8 @@ class VirtualAccelerator:
         for port in self._plan.ports:
             options = ["--host", "127.0.0.1", "--port", str(port), "--threads", "1"]
             server = subprocess.Popen(
-                [*loader, runtime / "ggml-rpc-server", *options],
+                ["sh", "-c", _RESTARTING, "sh", *loader, runtime / "ggml-rpc-server", *options],
+                start_new_session=True,
                 env={**os.environ, "LAB_FAULT": str(self._plan.fault_file)},
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -45,7 +49,7 @@ class VirtualAccelerator:
 
     def stop(self) -> None:
         for server in self._servers:
-            server.kill()
+            os.killpg(server.pid, signal.SIGKILL)
             server.wait()
         self._servers = []
 
@@ -77,7 +81,7 @@ class Accelerator:
         *,
         weights: str = "any",
         from_rows: int = 1,
-        effect: Literal["halve", "nan", "crash"] = "halve",
+        effect: Literal["halve", "nan", "crash", "hang"] = "halve",
     ) -> None:
         self.plan.fault_file.write_text(f"{operator} {weights} {from_rows} {effect}\n")
 
@@ -88,5 +92,4 @@ class Accelerator:
         self._ask("stop")
 
     def switch_on(self) -> None:
-        """Also after a crash."""
         self._ask("start")

@@ -21,7 +21,7 @@ PACKAGES = (
 )
 PROGRAMS = (
     *("llama-bench", "llama-cli", "llama-completion", "llama-perplexity", "llama-quantize"),
-    *("llama-batched-bench", "ggml-rpc-server"),
+    *("llama-batched-bench", "ggml-rpc-server", "test-backend-ops"),
 )
 
 
@@ -59,7 +59,7 @@ def _assemble(root: Path, folder: Path) -> None:
     # ggml looks for its backends beside the running program, which is the loader.
     shutil.copy(loader, runtime / "loader")
     backends = list(libraries.glob("ggml/backends*/*.so"))
-    programs = [next(path for path in root.rglob(name) if _is_binary(path)) for name in PROGRAMS]
+    programs = [max(path for path in root.rglob(name) if _is_binary(path)) for name in PROGRAMS]
     search = ":".join({str(path.parent) for path in libraries.rglob("*.so*")})
     for path in (*programs, *backends):
         listing = [str(loader), "--library-path", search, "--list", str(path)]

@@ -34,6 +34,8 @@ class Step(Frozen):
     """Set-up and background steps start first, in their order, and only the latter go on beside the
     measured steps. Tear-down steps come last, whatever has happened.
     """
+    timeout: float | None = None
+    """Among an engine's `operator_steps`: a limit of its own, within that of the task."""
 
 
 class StepResult(Frozen):
@@ -89,6 +91,8 @@ class Evidence(Frozen):
     control: Control | None = None
     baseline_steps: tuple[StepResult, ...] = ()
     """The same prompts on the baseline's build, just before, where that is the reference."""
+    operator_steps: tuple[StepResult, ...] = ()
+    """Run afterwards, to name the operators that are wrong or that fell back to the CPU."""
     history: HeatHistory = HeatHistory()
     gate: GateRecord | None = None
     trace: tuple[Reading, ...] = ()

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from farm.model.operators import OperatorReport
 from farm.model.prompts import Token
 from farm.model.values import Param
 from farm.model.verdict import Better
@@ -102,6 +103,7 @@ class Observation:
     divergence: Divergence | None = None
     knows_count: bool = False
     """The parser knows how many figures to expect, so one that was cut from the output is `missing`."""
+    operators: OperatorReport | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,3 +118,4 @@ class Block:
     params: dict[str, Param] = field(default_factory=dict)
     unread: str | None = None
     """Set for a run that began and left no result, to say why it is only reported."""
+    kind: str = "benchmark"

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from farm.model.device import DeviceFacts
 from farm.model.metric import metric_type
+from farm.model.operators import OperatorTally
 from farm.model.outcome import FAILING, Outcome
 from farm.model.task import TaskSpec
 from farm.model.values import Param
@@ -100,6 +101,9 @@ class Result:
     checks_version: int | None = None
     measured: bool = True
     """It is run for its metrics, as a benchmark is. Otherwise only its verdict is compared."""
+    operators: Sequence[OperatorTally] = ()
+    """Of an `operators` task, or of the tests that triage ran."""
+    fallbacks: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def simulated(self) -> bool:
@@ -158,6 +162,8 @@ class Result:
             "source": self.source,
             "device_facts": self.facts and self.facts.model_dump(mode="json", exclude={"folder", "slots"}),
             "ended_at": timestamp(self.ended_at),
+            **({"operators": [each.model_dump() for each in self.operators]} if self.operators else {}),
+            **({"fallbacks": dict(self.fallbacks)} if self.fallbacks else {}),
         }
 
 

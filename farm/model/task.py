@@ -102,6 +102,8 @@ class TaskSpec(Frozen):
     expected_failures: tuple[str, ...] = ()
     round: int | None = None
     """Its round in a paired comparison, from 1."""
+    names_operators: bool = True
+    """A wrong or degraded result is followed up. A bisection needs only the verdict."""
     source: str | None = None
     """`FILE:LINE`, if it was imported."""
     inputs: tuple[Inputs, ...] = ()

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Literal
 
 from farm.model.heat import HeatRecord
+from farm.model.operators import OperatorTally
 from farm.model.values import Frozen
 
 PREFILL = "prefill_tps"
@@ -60,5 +61,8 @@ class Judgement(Frozen):
     heat: HeatRecord | None = None
     decode_count: Literal["proven", "unproven", "may-stop-early"] = "unproven"
     """How far the tokens behind the decode speed are known, for the checks that see a whole run."""
+    operators: tuple[OperatorTally, ...] = ()
+    fallbacks: dict[str, int] = {}
+    """The operators that ran on the CPU, each with its count in one pass through the model."""
     version: int
     """The version of the checks that made it."""

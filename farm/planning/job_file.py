@@ -46,6 +46,9 @@ class JobFile:
     def name(self) -> str:
         return self.job.name or self.document.path.stem
 
+    def uses_models(self, kind: Kind) -> bool:
+        return find_kind(kind).uses_models(self.job, self.job.sections[kind])
+
     def check_size(self, device_classes: int) -> None:
         _check_size(self.document, self.job, device_classes)
 
@@ -55,6 +58,8 @@ def read_job(document: Document) -> JobFile:
     # Only the kinds that it uses are loaded, so that a broken plug-in stops no other job.
     sections = {kind: find_kind(kind).section if kind in given else Section for kind in plugin_names("kind")}
     job = document.parse(job_model(**sections), document.data)
+    if not job.models and any(find_kind(kind).uses_models(job, each) for kind, each in job.sections.items()):
+        raise document.error((), "'models' is missing. Add it.")
     _check_size(document, job, 1)
     _check_baseline(document, job)
     awaited = {
@@ -81,7 +86,7 @@ def _check_size(document: Document, job: Job, device_classes: int) -> None:
         * math.prod(map(len, section.env.values()))
         for kind, section in job.sections.items()
     }
-    files = sum(len(entry.quantize) or 1 for entry in job.models.values())
+    files = sum(len(entry.quantize) or 1 for entry in job.models.values()) or 1
     with document.blame((max(sizes, key=sizes.__getitem__),)):
         check_size(sum(sizes.values()) * files * len(job.named_engines) * device_classes)
 

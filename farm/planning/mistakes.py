@@ -15,8 +15,12 @@ def likely_mistakes(file: JobFile, excludes_used: set[int], models_used: Collect
     job, where = file.job, file.document.where
     for index in sorted(set(range(len(job.exclude))) - excludes_used):
         yield f"{where(('exclude', index))}: this excludes no task. Check its spelling."
+    is_needed = any(map(file.uses_models, file.kinds))
     for name in sorted(job.models.keys() - models_used):
-        yield f"{where(('models', name))}: no device gets {name}. Check its `when` and `quantization`."
+        why = (
+            "Check its `when` and `quantization`." if is_needed else "None of this job's tasks uses a model."
+        )
+        yield f"{where(('models', name))}: no device gets {name}. {why}"
     for engine in file.engines:
         yield from _unused_sources(file, (*engine.place, "from"), engine.entry.sources, "engines")
     for name, entry in job.models.items():

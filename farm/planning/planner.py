@@ -47,7 +47,7 @@ def plan_job(
     )
     classes = choose_devices(file, lookup, request.devices, warn, needs_answer=needs_answer)
     file.check_size(len(classes))
-    for entry_name in job.models:
+    for entry_name in (*job.models, None):
         for devices in classes:
             planner.add_model(entry_name, devices)
     built = planner.finish()
@@ -91,12 +91,18 @@ class _Planner:
         self._excludes_used: set[int] = set()
         self._models_used: set[str] = set()
 
-    def add_model(self, entry_name: str, devices: DeviceClass) -> None:
+    def add_model(self, entry_name: str | None, devices: DeviceClass) -> None:
+        """None stands for the tasks that use no model."""
+        kinds = [
+            kind for kind in self._file.kinds if self._file.uses_models(kind) == (entry_name is not None)
+        ]
+        if not kinds:
+            return
         by_engine = [self._variants.of(engine, entry_name, devices) for engine in self._file.engines]
         for variants in _comparable(by_engine):
-            self._models_used.add(entry_name)
+            self._models_used.add(entry_name or "")
             added: dict[tuple[Kind, str], dict[int, TaskSpec]] = defaultdict(dict)
-            for kind in self._file.kinds:
+            for kind in kinds:
                 for drafts in self._drafts(kind, variants, devices):
                     self._add(drafts, devices, added)
 
@@ -128,7 +134,15 @@ class _Planner:
                 other = self._draft(kind, baseline, point) if baseline and baseline is not variant else None
                 with self._file.document.blame((kind,)):
                     draft = self._complete[kind](replace(_only_on(draft, able), baseline=other))
-                together[frozenset(point.items()) if draft.spec.measured else len(together)].append(draft)
+                slots = sum(
+                    len(each.facts.slots) for each in devices.devices if each.facts and each.name in able
+                )
+                for part in find_kind(kind).split(draft, slots):
+                    label = (
+                        *sorted(point.items()),
+                        *sorted(part.spec.params.items() - draft.spec.params.items()),
+                    )
+                    together[label if part.spec.measured else len(together)].append(part)
         return list(together.values())
 
     def _draft(self, kind: Kind, variant: ModelVariant, point: Mapping[str, Param]) -> TaskDraft:

@@ -28,7 +28,7 @@ class ModelVariant:
 
     engine: JobEngine
     entry_name: str
-    model: str
+    model: str | None
     quantization: str | None
     inputs: dict[str, Inputs] = field(default_factory=dict)
     """By the device's name."""
@@ -51,19 +51,19 @@ class VariantFinder:
         self.passed_over: dict[str, None] = {}
         """Why some devices get no task, and why some files are no model."""
 
-    def of(self, engine: JobEngine, entry_name: str, devices: DeviceClass) -> list[ModelVariant]:
-        found: dict[tuple[str, str | None], ModelVariant] = {}
+    def of(self, engine: JobEngine, entry_name: str | None, devices: DeviceClass) -> list[ModelVariant]:
+        found: dict[tuple[str | None, str | None], ModelVariant] = {}
         for device in devices.devices:
             for model, quantization, inputs in self._on_device(engine, entry_name, device):
-                new = ModelVariant(engine, entry_name, model, quantization)
+                new = ModelVariant(engine, entry_name or "", model, quantization)
                 found.setdefault((model, quantization), new).inputs[device.name] = inputs
         return list(found.values())
 
     def _on_device(
-        self, engine: JobEngine, name: str, device: KnownDevice
-    ) -> Iterator[tuple[str, str | None, Inputs]]:
+        self, engine: JobEngine, name: str | None, device: KnownDevice
+    ) -> Iterator[tuple[str | None, str | None, Inputs]]:
         assert device.facts is not None
-        entry, document = self._file.job.models[name], self._file.document
+        document = self._file.document
         build_source = first_match(engine.entry.sources, device, engine)
         if engine.entry.sources and build_source is None:
             where = document.where((*engine.place, "from"))
@@ -78,6 +78,11 @@ class VariantFinder:
                 return
             with document.blame(("files", key, sources.index(source))):
                 job_files[key] = self._resolver.job_file(source)
+        if name is None:
+            build = self._resolver.build(engine, build_source, device.facts) if build_source else None
+            yield None, None, Inputs(build=build, job_files=job_files)
+            return
+        entry = self._file.job.models[name]
         with document.blame(("models", name, "glob" if entry.glob else "from")):
             for file in self._files(engine, name, device):
                 build = self._resolver.build(engine, build_source, device.facts) if build_source else None

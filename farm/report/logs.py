@@ -25,6 +25,7 @@ def step_logs(evidence: Evidence, *, most_bytes: int | None = None) -> list[Step
     steps = [(result.step.name, result) for result in evidence.all_steps]
     if control := evidence.control:
         steps += [(f"{result.step.name} on {control.where}", result) for result in control.steps]
+    steps += [(f"{result.step.name}, afterwards", result) for result in evidence.operator_steps]
     skipped = max(len(steps) - _MOST_STEPS, 0) if most_bytes else 0
     del steps[_MOST_STEPS // 2 : _MOST_STEPS // 2 + skipped]
     share = most_bytes and most_bytes // max(sum(len(_streams(result)) for _, result in steps), 1)

@@ -125,7 +125,7 @@ def _continue_group(tx: Transaction, group_id: int, strategy: Strategy) -> None:
     if any(task.state != "done" for task in members):
         return
     run = runs.get(tx, members[0].run_id)
-    if run.cancelled or (run.deadline_at is not None and run.deadline_at < tx.now):
+    if run.baseline is None or run.cancelled or (run.deadline_at is not None and run.deadline_at < tx.now):
         return
     so_far = zip(members, results.of_tasks(tx, [task.id for task in members]), strict=True)
     ended = [EndedTask(task.spec, result, task.ruled) for task, result in so_far]

@@ -9,7 +9,7 @@ from farm.checks import rulings
 from farm.checks.judge import judge_run
 from farm.model.ids import show_id
 from farm.model.verdict import Judgement
-from farm.store import results, runs, tasks
+from farm.store import bisections, results, runs, tasks
 from farm.store.database import Transaction
 
 _POINTS_AT_ONCE = 5000
@@ -25,7 +25,7 @@ def end_finished_runs(tx: Transaction) -> None:
             tasks.end_waiting(tx, run.id, rulings.cancelled())
         elif run.deadline_at and run.deadline_at < tx.now:
             tasks.end_waiting(tx, run.id, rulings.past_deadline())
-        if not runs.has_work(tx, run.id):
+        if not runs.has_work(tx, run.id) and (run.cancelled or not bisections.is_open(tx, run.id)):
             with tx.on_error(partial(_log_unchecked, run.id)):
                 for task_id, final in revisions(tx, run.id):
                     tasks.revise(tx, task_id, final)

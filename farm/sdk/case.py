@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from farm.model.evidence import Evidence, StepResult
 from farm.model.metric import is_token_rate
 from farm.model.observation import Measurement, Observation
+from farm.model.operators import OperatorReport
 from farm.model.task import TaskSpec
 from farm.model.verdict import DECODE, PREFILL
 
@@ -27,6 +28,8 @@ class Case:
     control: Observation | None = None
     baseline: Observation | None = None
     """That of the baseline's build, where it is the reference."""
+    operators: OperatorReport | None = None
+    """From the task's own steps, or from those that followed it up."""
 
     @property
     def task(self) -> TaskSpec:

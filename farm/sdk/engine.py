@@ -1,7 +1,7 @@
 """What an engine plug-in provides."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Protocol
@@ -11,6 +11,7 @@ from farm.model.artifact import ModelFacts
 from farm.model.device import DeviceFacts
 from farm.model.evidence import Step, StepResult
 from farm.model.observation import Block, Observation
+from farm.model.operators import OperatorGoal
 from farm.model.task import Kind, TaskSpec
 from farm.model.values import Frozen
 
@@ -93,6 +94,15 @@ class Engine(Protocol):
     def survey(self, task: TaskSpec, workspace: Workspace) -> Sequence[Step]:
         """Quick commands that ask what the build and model offer, once per hash unless a step `varies`."""
         return ()
+
+    def operator_steps(
+        self, goal: OperatorGoal, task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]
+    ) -> Generator[Step, StepResult, None]:
+        """For an engine that runs `operators` tasks. It is sent each step's result, failed or not.
+
+        `observe` reads the results as those of an `operators` task, whatever the kind of this one.
+        """
+        raise NotImplementedError
 
     def chat_setup(self, read: Callable[[str], bytes]) -> ChatSetup:
         """`read` gives a file of the model's folder by its name."""

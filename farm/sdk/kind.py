@@ -12,6 +12,7 @@ from farm.config.plugins import load_plugin
 from farm.model.artifact import Artifact, Inputs
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.metric import MetricType
+from farm.model.operators import OperatorGoal
 from farm.model.result import JudgedTask
 from farm.model.task import Kind, TaskSpec
 from farm.model.verdict import Finding
@@ -82,6 +83,9 @@ class RunningAttempt(Protocol):
     def run(self, task: TaskSpec, steps: Sequence[Step]) -> tuple[StepResult, ...]:
         """Up to the first step that fails. They are not timed, and join the evidence only by `record`."""
 
+    def run_operator_steps(self, goal: OperatorGoal, seconds: float) -> tuple[StepResult, ...]:
+        """The engine's `operator_steps`, for at most this long."""
+
     def fetch_host_build(self, source: str) -> Artifact: ...
 
     def run_on_host(self, task: TaskSpec, build: Artifact) -> tuple[StepResult, ...]:
@@ -106,6 +110,17 @@ class TaskKind:
     waits_for: Sequence[Kind] = ()
     """The kinds that run first. If one of those tasks is `wrong`, this one is not run."""
 
+    runs_own_steps: bool = False
+    """`after_steps` runs the engine, and `check` is asked even if a step has failed."""
+
+    def uses_models(self, job: Job, section: Any) -> bool:
+        """Otherwise its tasks are planned once for each engine, with no model."""
+        return True
+
+    def split(self, draft: TaskDraft, slots: int) -> Sequence[TaskDraft]:
+        """May divide the work of a completed draft, which so many slots could share."""
+        return [draft]
+
     def default_axes(self, given: Axes, waiting: Sequence[Axes]) -> Axes:
         """Axes to add, where the engine can express them. `waiting` has those of the kinds that wait."""
         return {}
@@ -125,6 +140,10 @@ class TaskKind:
 
     def check(self, case: Case) -> Iterable[Finding]:
         """For an attempt in which the engine did not fail. It does no I/O."""
+        return ()
+
+    def explain_failure(self, case: Case) -> Iterable[Finding]:
+        """Notes for an attempt in which the engine failed."""
         return ()
 
     def check_sweep(self, tasks: Sequence[JudgedTask]) -> Iterable[tuple[int, Finding]]:

@@ -13,9 +13,12 @@ from farm.sdk.placeholders import fill_known, fill_shell
 
 
 def engine_steps(task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> list[Step]:
-    task = task.model_copy(update={"args": tuple(fill_known(word, workspace.files) for word in task.args)})
-    steps = find_engine(task.engine_kind).steps(task, workspace, survey)
+    steps = find_engine(task.engine_kind).steps(with_paths(task, workspace), workspace, survey)
     return [with_environment(step, task, workspace) for step in steps]
+
+
+def with_paths(task: TaskSpec, workspace: Workspace) -> TaskSpec:
+    return task.model_copy(update={"args": tuple(fill_known(word, workspace.files) for word in task.args)})
 
 
 def job_steps(task: TaskSpec, workspace: Workspace, role: Literal["setup", "teardown"]) -> list[Step]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from farm.config.settings import Settings
 
 if TYPE_CHECKING:
+    from farm.service.bisections import Bisections
     from farm.service.devices import Devices
     from farm.service.doctor import Doctor
     from farm.service.imports import Imports
@@ -59,6 +60,12 @@ class Service:
         from farm.service.runs import Runs
 
         return Runs(self)
+
+    @property
+    def bisections(self) -> "Bisections":
+        from farm.service.bisections import Bisections
+
+        return Bisections(self)
 
     @property
     def reports(self) -> "Reports":

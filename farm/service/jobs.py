@@ -15,7 +15,7 @@ from farm.store import runs, workers
 if TYPE_CHECKING:
     from farm.planning.job_file import JobFile
 
-_EMBEDDED_WAIT_FOR_DEVICE = 60
+EMBEDDED_WAIT_FOR_DEVICE = 60
 
 
 class Jobs(Requests):
@@ -57,7 +57,7 @@ class Jobs(Requests):
 
             share(plan.files, settings.artifact_url, resolver.cache, self._notify)
         if embedded and purpose == "submit" and plan.wait_for_device is None:
-            return replace(plan, wait_for_device=_EMBEDDED_WAIT_FOR_DEVICE)
+            return replace(plan, wait_for_device=EMBEDDED_WAIT_FOR_DEVICE)
         return plan
 
     def enqueue(self, plan: Plan, *, schedule: str | None = None) -> str:

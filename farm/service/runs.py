@@ -11,7 +11,7 @@ from farm.model.result import Result, Run
 from farm.model.verdict import Verdict
 from farm.report.outcome import read_run, with_outcomes
 from farm.service import Requests
-from farm.store import results, runs, tasks
+from farm.store import bisections, results, runs, tasks
 
 if TYPE_CHECKING:
     from farm.report.activity import Event
@@ -58,7 +58,11 @@ class Runs(Requests):
             record = runs.named(tx, run)
             if record.import_hash:
                 raise UserError(f"{show_id('run', record.id)} was imported, so there is nothing to run.")
-            if revived := tasks.revive(tx, record.id, (Verdict.LOST, Verdict.CANCELLED)):
+            revived = tasks.revive(tx, record.id, (Verdict.LOST, Verdict.CANCELLED))
+            search = bisections.find(tx, record.id)
+            if search and search.conclusion is None:
+                bisections.set_finished(tx, record.id, finished=False)
+            if revived or (search and search.conclusion is None):
                 runs.reopen(tx, record.id)
         return revived
 
@@ -67,16 +71,18 @@ class Runs(Requests):
         self._service.start_logging()
         run = self.id_of(run)
         with ExitStack() as stack:
+            advance = self._drive(run, stack) if self.is_bisection(run) else lambda: None
             for _ in self._follow(run) if self._settings.is_fleet else self._attend(run, stack):
-                with suppress(ServiceError):  # A report of progress may miss a beat.
+                with suppress(ServiceError):  # Either may miss a beat.
                     on_step()
+                    advance()
         return self.get(run)
 
     def detach(self, run_id: str) -> None:
         """Has the run go on while nobody waits for it."""
         from workers.submits import attend_in_background
 
-        if not self._settings.is_fleet:
+        if not self._settings.is_fleet or self.is_bisection(run_id):
             attend_in_background(run_id, self._settings)
 
     def activity(self, run_id: str) -> Iterator[tuple[list["Event"], list["Event"]]]:
@@ -91,6 +97,17 @@ class Runs(Requests):
         with self._database.read() as tx:
             activity.skip_the_past(tx)
         return iter(news, None)  # Unlike a generator, this can be asked again after a ServiceError.
+
+    def is_bisection(self, run_id: str) -> bool:
+        with self._database.read() as tx:
+            return bisections.find(tx, read_id("run", run_id)) is not None
+
+    def _drive(self, run: str, stack: ExitStack) -> Callable[[], None]:
+        from farm.service.attendant import Attendant
+
+        attendant = Attendant(self._database, self._settings, run, self._notify)
+        stack.enter_context(attendant.attending())
+        return attendant.advance
 
     def _attend(self, run: str, stack: ExitStack) -> Iterator[None]:
         from workers.embedded import EmbeddedRunner

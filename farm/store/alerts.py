@@ -60,6 +60,10 @@ def of_series(tx: Transaction, series: str) -> list[Alert]:
     return _records(tx, sa.select(alerts).where(alerts.c.series == series).order_by(alerts.c.id))
 
 
+def find(tx: Transaction, number: int) -> Alert | None:
+    return next(iter(_records(tx, sa.select(alerts).where(alerts.c.id == number))), None)
+
+
 def existing(tx: Transaction, ids: Collection[int]) -> set[int]:
     return set(tx.execute(sa.select(alerts.c.id).where(alerts.c.id.in_(ids))).scalars())
 

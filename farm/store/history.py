@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from farm.model.ids import show_id
 from farm.store.database import Transaction
-from farm.store.tables import attempts, devices, pool_members, runs, tasks
+from farm.store.tables import attempts, bisections, devices, pool_members, runs, tasks
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ def nights(
     age = sa.func.row_number().over(partition_by=(runs.c.name, runs.c.schedule), order_by=runs.c.id.desc())
     query = sa.select(*runs.c["id", "name", "schedule", "created_at"], age.label("age"))
     query = query.where(runs.c.ended_at.is_not(None), runs.c.import_hash.is_(None))
+    query = query.where(runs.c.id.not_in(sa.select(bisections.c.run_id)))
     query = query.where(runs.c.name == name) if name else query
     query = query.where(runs.c.schedule == schedule) if schedule else query
     ranked = (query.where(runs.c.id <= up_to) if up_to else query).subquery()

@@ -120,6 +120,8 @@ def _result(row: sa.Row[*tuple[Any, ...]]) -> Result:
         run=show_id("run", row.run_id),
         kind=spec.kind,
         measured=spec.measured,
+        operators=judgement.operators if judgement else (),
+        fallbacks=judgement.fallbacks if judgement else {},
         engine=spec.engine,
         model=spec.model,
         quantization=spec.quantization,

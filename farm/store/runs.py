@@ -12,6 +12,7 @@ from farm.model.ids import read_id, show_id
 from farm.model.plan import Plan, Pool
 from farm.model.result import Run, RunState
 from farm.model.verdict import Verdict
+from farm.store import bisections
 from farm.store import tasks as task_store
 from farm.store import workers as worker_store
 from farm.store.database import Transaction
@@ -137,12 +138,13 @@ def summaries(tx: Transaction, records: Sequence[RunRecord]) -> list[Run]:
     for run_id, verdict, count in tx.execute(tally.where(tasks.c.run_id.in_([run.id for run in records]))):
         counts[run_id][verdict] = count
     alive = set(tx.execute(worker_store.alive(tx)).scalars())
+    unattended = bisections.unattended(tx, [run.id for run in records if run.ended_at is None])
     return [
         Run(
             id=show_id("run", run.id),
             name=run.name,
             job=run.job,
-            state=_state(run, alive),
+            state=_state(run, alive, unattended),
             created_at=run.created_at,
             ended_at=run.ended_at,
             tasks=sum(counts[run.id].values()),
@@ -156,10 +158,10 @@ def summaries(tx: Transaction, records: Sequence[RunRecord]) -> list[Run]:
     ]
 
 
-def _state(run: RunRecord, alive: set[str]) -> RunState:
+def _state(run: RunRecord, alive: set[str], unattended: set[int]) -> RunState:
     if run.ended_at is not None:
         return "cancelled" if run.cancelled else "done"
-    return "interrupted" if run.worker and run.worker not in alive else "running"
+    return "interrupted" if run.id in unattended or (run.worker and run.worker not in alive) else "running"
 
 
 def has_work(tx: Transaction, run_id: int) -> bool:

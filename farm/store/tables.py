@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
 )
 
+from farm.model.bisection import Bisection
 from farm.model.device import Device, DeviceFacts
 from farm.model.heat import IdleState, Reading, WarmStart
 from farm.model.task import TaskSpec
@@ -121,6 +122,18 @@ runs = Table(
     Column("report_retry_at", Double),
     Column("reported_at", Double),
     sqlite_autoincrement=True,
+)
+
+bisections = Table(
+    "bisections",
+    metadata,
+    _belongs_to("run_id", "runs", primary_key=True, autoincrement=False),
+    _required("search", Json(Bisection)),
+    # Until then, its run goes on even while it has no task.
+    _required("finished", Boolean, default=False),
+    # The process that makes its builds and adds its rounds.
+    Column("attendant", CleanText),
+    Column("attended_at", Double),
 )
 
 pools = Table(

@@ -41,7 +41,7 @@ _RECORD = sa.select(*(tasks.c[name] for name in TaskRecord.__dataclass_fields__)
 
 def insert_planned(
     tx: Transaction, run_id: int, pool_ids: Sequence[int], planned: Sequence[PlannedTask]
-) -> None:
+) -> list[int]:
     ids: list[int] = []
     for start in range(0, len(planned), _BATCH):
         rows = [
@@ -62,6 +62,7 @@ def insert_planned(
         {"task_id": ids[i], "for_id": ids[j]} for i, task in enumerate(planned) for j in task.waits_for
     ]:
         tx.execute(waits.insert(), links)
+    return ids
 
 
 def new_row(run_id: int, pool_id: int, spec: TaskSpec, state: TaskState) -> dict[str, Any]:

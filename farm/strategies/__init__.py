@@ -1,4 +1,8 @@
-"""Strategies decide what a group of tasks runs next, from its results so far. They do no I/O."""
+"""Strategies decide what a group of tasks runs next, from its results so far. They do no I/O.
+
+The scheduler asks `paired` as a round ends. `bisect` may need a build made first, so the process that attends
+to its run asks it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,17 +25,18 @@ from farm.model.errors import (
 )
 from farm.model.evidence import Ending, Evidence, Step, StepResult, Uncollected
 from farm.model.heat import Reading
+from farm.model.operators import OperatorGoal
 from farm.model.task import TaskSpec
 from farm.sdk.engine import Workspace, find_engine
 from farm.sdk.kind import find_kind
-from farm.sdk.steps import job_steps
+from farm.sdk.steps import job_steps, with_environment, with_paths
 from workers.attempt.assignment import Assignment, Progress
 from workers.attempt.collect import collect
 from workers.attempt.cooling import Gate, is_capped_by_heat, pinned_caps
 from workers.attempt.host import Host
 from workers.attempt.laps import Laps
 from workers.attempt.steps import StepRunner, StoppedError, parser_of
-from workers.attempt.survey import plan_steps
+from workers.attempt.survey import plan_steps, survey_of
 from workers.attempt.teardown import Teardown
 from workers.devices.connection import Connection
 from workers.slot_lock import await_release, hold_slots, work_folder
@@ -122,12 +123,13 @@ class Attempt:
             if not self._set_up(job_steps(self._task, workspace, "setup"), background):
                 return
             self._extras = self._kind.before_steps(self)
-            steps = self.plan(self._task)
+            steps = [] if self._kind.runs_own_steps else self.plan(self._task)
             teardown.add([step for step in steps if step.role == "teardown"])
             if not self._set_up([step for step in steps if step.role in ("setup", "background")], background):
                 return
             self._cool()
-            self._measure([step for step in steps if step.role == "measured"])
+            if not self._kind.runs_own_steps:
+                self._measure([step for step in steps if step.role == "measured"])
         self._kind.after_steps(self)
 
     def report(self, phase: str, detail: str = "") -> None:
@@ -147,6 +149,24 @@ class Attempt:
 
     def run(self, task: TaskSpec, steps: Sequence[Step]) -> tuple[StepResult, ...]:
         return self._runner.run_all(task, steps)
+
+    def run_operator_steps(self, goal: OperatorGoal, seconds: float) -> tuple[StepResult, ...]:
+        task, workspace, runner = self._task, self._workspace("build", "model"), self._runner
+        survey = survey_of(task, self.evidence.inputs, workspace, runner, self._host.surveys)
+        steps = find_engine(task.engine_kind).operator_steps(
+            goal, with_paths(task, workspace), workspace, survey
+        )
+        results: list[StepResult] = []
+        deadline, phase = time.monotonic() + seconds, "running" if goal == "test" else "triage"
+        with suppress(StopIteration):
+            step = next(steps)
+            while (left := deadline - time.monotonic()) > 0:
+                self.report(phase, step.name)
+                complete = with_environment(step, task, workspace)
+                step = steps.send(
+                    runner.run(complete, min(step.timeout or left, left), results.append, observe=None)
+                )
+        return tuple(results)
 
     def fetch_host_build(self, source: str) -> Artifact:
         return self._host.fetch_build(source, partial(self.report, "triage"))

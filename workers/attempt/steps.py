@@ -59,10 +59,13 @@ class StepRunner:
         timeout: float,
         record: Callable[[StepResult], None],
         lap: int = 0,
-        observe: Observe = lambda _: None,
+        observe: Observe | None = lambda _: None,
         stop: Callable[[], bool] | None = None,
     ) -> StepResult:
-        """Records the result even when it raises, since part of an output is evidence too."""
+        """Records the result even when it raises, since part of an output is evidence too.
+
+        Long output is shortened where `observe` reads the same from less. With None, all of it is kept.
+        """
         started = time.time()
         limit = _READ_BYTES if self._kept < _READ_ALL_UNTIL else _LATER_READ_BYTES
         try:
@@ -154,12 +157,13 @@ class StepRunner:
     def _masked(self, output: bytes) -> bytes:
         return masked(output, self._secrets.values())
 
-    def _to_keep(self, result: StepResult, observe: Observe) -> StepResult:
+    def _to_keep(self, result: StepResult, observe: Observe | None) -> StepResult:
         if self._secrets:
             streams = {key: self._masked(getattr(result, key)) for key in ("stdout", "stderr", "system_log")}
             collected = {name: self._masked(content) for name, content in result.collected.items()}
             result = result.model_copy(update={**streams, "collected": collected})
-        kept = shortened(result, _KEPT_BYTES if self._kept < _GENEROUS_UNTIL else _LATER_KEPT_BYTES, observe)
+        limit = _KEPT_BYTES if self._kept < _GENEROUS_UNTIL else _LATER_KEPT_BYTES
+        kept = shortened(result, limit, observe) if observe else result
         self._kept += len(kept.stdout) + len(kept.stderr)
         return kept
 

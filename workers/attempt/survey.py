@@ -21,6 +21,12 @@ _EXITS_OF_HELP = (1, 2, 255)
 def plan_steps(
     task: TaskSpec, inputs: Inputs, workspace: Workspace, runner: StepRunner, memory: Path
 ) -> list[Step]:
+    return engine_steps(task, workspace, survey_of(task, inputs, workspace, runner, memory))
+
+
+def survey_of(
+    task: TaskSpec, inputs: Inputs, workspace: Workspace, runner: StepRunner, memory: Path
+) -> Mapping[str, StepResult]:
     runner.load_secrets(task)
 
     def ask(step: Step) -> StepResult:
@@ -29,7 +35,7 @@ def plan_steps(
             return runner.run(complete, _TIMEOUT, record=lambda _: None)
         return _remembered(complete, runner, memory / _key(complete, inputs, workspace, runner))
 
-    return engine_steps(task, workspace, _Survey(find_engine(task.engine_kind).survey(task, workspace), ask))
+    return _Survey(find_engine(task.engine_kind).survey(task, workspace), ask)
 
 
 class _Survey(Mapping[str, StepResult]):

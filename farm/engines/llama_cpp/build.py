@@ -11,6 +11,7 @@ BENCH = "llama-bench"
 COMPLETION = "llama-completion"
 CLI = "llama-cli"
 PERPLEXITY = "llama-perplexity"
+OPERATORS = "test-backend-ops"
 RPC = ("-rpc", "--rpc")
 
 _LISTED_DEVICE = re.compile(r"^ +(\S+): .*MiB", re.MULTILINE)
@@ -76,7 +77,7 @@ class Build:
 
 def uses_bench(task: TaskSpec) -> bool:
     """llama-bench sizes its own context, so a task that names one needs the generation program."""
-    return task.kind == "benchmark" and "context" not in task.params
+    return task.kind != "correctness" and "context" not in task.params
 
 
 def survey_steps(task: TaskSpec, workspace: Workspace) -> list[Step]:

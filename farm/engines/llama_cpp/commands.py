@@ -16,6 +16,7 @@ _LOGITS_CHUNKS = 4
 
 _DEFAULT_REPEATS = 5
 _TEMPLATE_TOKENS = 1024
+_GRAPH_TOKENS, _MOST_GRAPH_TOKENS = 32, 512
 
 
 def benchmark_repeats(task: TaskSpec) -> int:
@@ -84,6 +85,26 @@ def correctness_steps(task: TaskSpec, workspace: Workspace, build: Build) -> lis
     if LOGITS in workspace.extras and not build.lacks(PERPLEXITY):
         steps.append(_logits_step(task, workspace, build))
     return steps
+
+
+def graph_step(name: str, task: TaskSpec, workspace: Workspace, build: Build) -> Step:
+    """One short pass with the task's own settings, which prints the device of every node."""
+    tokens = min(
+        max(task.count("prompt_tokens") or 0, _GRAPH_TOKENS), task.count("ubatch") or _MOST_GRAPH_TOKENS
+    )
+    if uses_bench(task):
+        program, prompt = build.program(BENCH), None
+        flags = ["-p", str(tokens), "-n", "0", "-r", "1", "-v"]
+    else:
+        program, prompt = build.generator(), " ".join(["the"] * tokens)
+        flags = ["-c", str(task.count("context") or 2 * _MOST_GRAPH_TOKENS), "-n", "1"]
+        flags += _offered(program, "-no-cnv", "--no-log-prefix", "--no-log-timestamps")
+        flags += _generation_flags(task, program)
+        flags += ["-v"] * ("-v" not in flags)
+    step = _step(
+        name, program, flags + _offered(program, "--no-warmup"), task, workspace, build, prompt=prompt
+    )
+    return step.model_copy(update={"env": step.env | {"GGML_SCHED_DEBUG": "2", "GGML_NO_BACKTRACE": "1"}})
 
 
 def _logits_step(task: TaskSpec, workspace: Workspace, build: Build) -> Step:

@@ -37,6 +37,8 @@ _OPTIONS = {
     "cpu_strict": _Option(bool, "--cpu-strict"),
     "cpu_moe_layers": _Option(_Count, "-ncmoe"),
 }
+_SHAPE_THE_GRAPH = ("ubatch", "flash_attention", "cache_type_k", "cache_type_v")
+_LABELS = ("operator", "part")
 _SHARED = {"backend": Name, "repeats": _Positive, "context": _Positive, "gpu_layers": _Count}
 _OWN: dict[Kind, dict[str, Any]] = {
     "benchmark": {"prompt_tokens": _Count, "decode_tokens": _Count, "depth": _Count},
@@ -45,6 +47,8 @@ _OWN: dict[Kind, dict[str, Any]] = {
 
 
 def parameters(kind: Kind) -> dict[str, Any]:
+    if kind == "operators":
+        return {"backend": Name} | {name: _OPTIONS[name].type for name in _SHAPE_THE_GRAPH}
     return _OWN[kind] | _SHARED | {name: option.type for name, option in _OPTIONS.items()}
 
 
@@ -62,7 +66,7 @@ def tuning_flags(task: TaskSpec, program: Program) -> list[str]:
     known = parameters(task.kind)
     flags = []
     for name, value in task.params.items():
-        if name not in known and name not in FARMS_OWN_PARAMETERS:
+        if name not in known and name not in (*FARMS_OWN_PARAMETERS, *_LABELS):
             raise UserError(f"llama.cpp has no {task.kind} parameter '{name}'. It has: {', '.join(known)}.")
         if name in _OPTIONS:
             flags += _spell(name, value, program)

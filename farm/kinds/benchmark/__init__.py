@@ -7,11 +7,12 @@ from pydantic import Field
 
 from farm.config.matrix import Axes
 from farm.kinds.benchmark import bandwidth, plausibility, sweep
+from farm.kinds.operators.follow_up import follow_up
 from farm.model.result import JudgedTask
 from farm.model.values import Duration
 from farm.model.verdict import Finding
 from farm.sdk.case import Case
-from farm.sdk.kind import TaskKind
+from farm.sdk.kind import RunningAttempt, TaskKind
 
 _DEFAULT_LENGTHS = {"prompt_tokens": (128,), "decode_tokens": (32,)}
 
@@ -22,6 +23,9 @@ class Benchmark(TaskKind):
 
     def default_axes(self, given: Axes, waiting: Sequence[Axes]) -> Axes:
         return {} if given.keys() & _DEFAULT_LENGTHS else _DEFAULT_LENGTHS
+
+    def after_steps(self, attempt: RunningAttempt) -> None:
+        follow_up(attempt, triage=False)
 
     def check(self, case: Case) -> Iterator[Finding]:
         yield from plausibility.impossible_figures(case)

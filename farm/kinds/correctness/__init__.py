@@ -10,6 +10,7 @@ from farm.config.matrix import Axes
 from farm.kinds.correctness.checks import check_correctness
 from farm.kinds.correctness.section import CorrectnessSection
 from farm.kinds.correctness.triage import run_triage
+from farm.kinds.operators.follow_up import follow_up, name_operators
 from farm.model.task import AFFECTS_OUTPUT, BASELINE_BUILD, BASELINE_MODEL
 from farm.model.verdict import Finding
 from farm.sdk.case import Case
@@ -53,6 +54,10 @@ class Correctness(TaskKind):
 
     def after_steps(self, attempt: RunningAttempt) -> None:
         run_triage(attempt)
+        follow_up(attempt, triage=True)
 
     def check(self, case: Case) -> Iterable[Finding]:
-        return check_correctness(case)
+        return [*check_correctness(case), *name_operators(case)]
+
+    def explain_failure(self, case: Case) -> Iterable[Finding]:
+        return name_operators(case)

@@ -1,13 +1,16 @@
 // Preloaded into ggml's RPC server, it breaks the kernel that the file $LAB_FAULT names, while that exists.
-// The file holds: operator, type of its first input or "any", fewest rows, and halve, nan or crash.
+// The file holds: operator, type of its first input or "any", fewest rows, and halve, nan, crash or hang.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <ggml-backend.h>
+
+#define WATCHDOG_SECONDS 10
 
 typedef enum ggml_status compute_function(ggml_backend_t, struct ggml_cgraph *);
 
@@ -33,6 +36,10 @@ static bool strikes(const struct fault *fault, const struct ggml_tensor *node) {
 // As a kernel would that gets the second half of each row wrong.
 static void damage(const struct fault *fault, struct ggml_tensor *node) {
     if (!strcmp(fault->effect, "crash")) abort();
+    if (!strcmp(fault->effect, "hang")) {
+        sleep(WATCHDOG_SECONDS);
+        abort();
+    }
     float *values = node->data, factor = strcmp(fault->effect, "nan") ? 0.5f : NAN;
     for (int64_t row = 0; row < ggml_nrows(node); row++)
         for (int64_t column = node->ne[0] / 2; column < node->ne[0]; column++)

@@ -1,0 +1,89 @@
+"""Finds the first build with a fault. A faulty run shows that a build has it, but a clean one proves little.
+
+So a build is cleared by as many clean runs as the fault's own rate calls for.
+"""
+
+from collections.abc import Mapping
+
+from farm.model.bisection import Conclusion, Round, Symptom, Transition
+from farm.model.verdict import Verdict
+from farm.strategies.bisect.history import (
+    History,
+    Invocation,
+    NextRounds,
+    TooFewResultsError,
+    doubt_about,
+    middle,
+)
+
+_RUNS_FOR_A_RATE = 4
+_RUNS_TO_SEE_IT_AGAIN = 20
+_MOST_CLEAN_RUNS = 80
+_RUNS_THAT_TELL_NOTHING = 2
+# The chance of clearing a faulty build. On the way it may be high, since the last check undoes a mistake.
+_ON_THE_WAY, _AT_THE_END = 0.2, 0.005
+
+
+def search(history: History, symptom: Symptom) -> Conclusion | None:
+    """None if the fault does not come again."""
+    by_build = history.by_build(symptom.cell)
+    usual = {each.fault for each in by_build[0]} - {symptom.verdict, Verdict.FAILED, Verdict.WRONG} | {None}
+    faulty = {build: sum(shows(each, symptom) for each in own) for build, own in by_build.items()}
+    clean = {build: sum(each.fault in usual for each in own) for build, own in by_build.items()}
+    unusable = {*history.unbuilt} | {
+        build
+        for build, own in by_build.items()
+        if len(own) - faulty[build] - clean[build]
+        >= _RUNS_THAT_TELL_NOTHING + 2 * (faulty[build] + clean[build])
+    }
+
+    def run(build: int, between: tuple[int, int]) -> TooFewResultsError:
+        round_ = Round(purpose="verdict", cell=symptom.cell, builds=(build,))
+        return TooFewResultsError(NextRounds([round_], between, symptom))
+
+    def needed(first: int, risk: float) -> int:
+        return _clean_runs_needed(first, faulty, clean, risk)
+
+    last = history.last
+    if faulty[last] < 2 and len(by_build[last]) >= _RUNS_TO_SEE_IT_AGAIN:
+        return None
+    if faulty[last] < 2 or len(by_build[last]) < _RUNS_FOR_A_RATE:
+        raise run(last, (0, last))
+    # A single sighting among many clean runs was the device's accident.
+    high = min(
+        build
+        for build, count in faulty.items()
+        if count > 1 or (count and build not in unusable and clean[build] < needed(build + 1, _AT_THE_END))
+    )
+    if 0 in unusable or (high == 0 and faulty[0] > 1):
+        return Conclusion(
+            symptom=symptom, reason="the good build has this fault too, or keeps failing otherwise"
+        )
+    cleared = [b for b in clean if b < high and b not in unusable and clean[b] >= needed(high, _ON_THE_WAY)]
+    if not cleared:
+        raise run(0, (0, last))
+    low = max(cleared)
+    if (build := middle(low, high, unusable)) is not None:
+        raise run(build, (low, high))
+    if faulty[high] < 2:
+        raise run(high, (low, high))
+    if clean[low] < needed(high, _AT_THE_END):
+        raise run(low, (low, high))
+    return Conclusion(
+        symptom=symptom, transitions=(Transition(after=low, until=high, doubt=doubt_about(low, high)),)
+    )
+
+
+def shows(invocation: Invocation, symptom: Symptom) -> bool:
+    """A wrong answer takes many forms. A failure of another class is a build that does not run."""
+    is_alike = symptom.verdict != Verdict.FAILED or invocation.code == symptom.code
+    return invocation.fault == symptom.verdict and is_alike
+
+
+def _clean_runs_needed(first: int, faulty: Mapping[int, int], clean: Mapping[int, int], risk: float) -> int:
+    """By Laplace's rule of succession, over the runs of the builds from `first` on."""
+    seen, missed = (1 + sum(n for build, n in counts.items() if build >= first) for counts in (faulty, clean))
+    chance, runs = 1.0, 0
+    while chance > risk and runs < _MOST_CLEAN_RUNS:
+        chance, runs = chance * (missed + runs) / (seen + missed + runs), runs + 1
+    return runs
