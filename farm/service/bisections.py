@@ -72,7 +72,7 @@ class Bisections(Requests):
         engine: str | None,
         metric: str | None,
     ) -> str:
-        """Returns its run. The job is planned on the good build, so that every build gets the same model."""
+        """Returns its run. The job is planned on the good build, so all builds get one model."""
         from workers.devices.lookup import device_lookup
 
         repository = candidates.repository()
