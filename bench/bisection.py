@@ -111,10 +111,10 @@ SCENARIOS: Mapping[str, Callable[[random.Random], Device]] = {
 }
 
 
-def main(trials: int) -> None:
+def main(trials: int, only: str) -> None:
     print(f"{BUILDS} builds, 3% noise, 30% drift, {trials} searches each. The device is simulated.\n")
     print(f"{'':34}{'method':8}{'right':>8}{'wrong':>8}{'median runs':>13}")
-    for name, make in SCENARIOS.items():
+    for name, make in (each for each in SCENARIOS.items() if only in each[0]):
         for method, blame in (("farm", with_farm), ("git", with_git)):
             right, wrong, runs = 0, 0, []
             for seed in range(trials):
@@ -127,4 +127,4 @@ def main(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1000, " ".join(sys.argv[2:]))

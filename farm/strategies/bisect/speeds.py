@@ -25,6 +25,8 @@ _MISSED_STEPS = 0.1
 # Shares of the change that is being explained.
 _SMALLEST_STEP, _SMALLEST_OTHER_STEP, _MOST_OF_IT = 0.15, 0.4, 0.7
 _RUNS_WITHOUT_A_FIGURE = 4
+_OWN_LEVEL = 1.5
+"""Standard errors."""
 
 
 @dataclass(frozen=True)
@@ -83,17 +85,21 @@ class _Search:
 
     def _narrow(self, purpose: Purpose, low: int, high: int, total: Estimate) -> Iterator[tuple[int, int]]:
         """Ever smaller ranges. It needs only to be sure that the half which it keeps holds some change."""
-        start, size, sign = low, abs(total.value), math.copysign(1, total.value)
+        start, sign = low, math.copysign(1, total.value)
+        at_low, at_high, level_error = 0.0, abs(total.value), total.error
         while (build := middle(low, high, self._unusable)) is not None:
-            before = 0.0
+            level, error = at_low, math.inf
             for measured in self._looks(purpose, start, build, (low, high)):
-                before = measured.loss.value * sign
-                if (
-                    max(before, size - before)
-                    > measured.loss.half_width(_WRONG_TURNS[purpose]) + total.error / 2
-                ):
+                level, error = measured.loss.value * sign, measured.loss.error
+                sure = measured.loss.half_width(_WRONG_TURNS[purpose]) + level_error / 2
+                if max(level - at_low, at_high - level) > sure:
                     break
-            low, high = (low, build) if before > size / 2 else (build, high)
+            # A level between the two shows a step to either side. Only one of them is left in the range.
+            is_between = min(level - at_low, at_high - level) > _OWN_LEVEL * math.hypot(error, level_error)
+            if level - at_low > at_high - level:
+                high, at_high = build, level if is_between else at_high
+            else:
+                low, at_low = build, level if is_between else at_low
             yield low, high
 
     def _real_change(

@@ -21,7 +21,7 @@ _RUNS_TO_SEE_IT_AGAIN = 20
 _MOST_CLEAN_RUNS = 80
 _RUNS_THAT_TELL_NOTHING = 2
 # The chance of clearing a faulty build. On the way it may be high, since the last check undoes a mistake.
-_ON_THE_WAY, _AT_THE_END = 0.2, 0.005
+_ON_THE_WAY, _AT_THE_END = 0.2, 0.001
 
 
 def search(history: History, symptom: Symptom) -> Conclusion | None:
@@ -65,7 +65,8 @@ def search(history: History, symptom: Symptom) -> Conclusion | None:
     low = max(cleared)
     if (build := middle(low, high, unusable)) is not None:
         raise run(build, (low, high))
-    if faulty[high] < 2:
+    # The runs that led here were picked for their faults, and so overstate the rate.
+    if faulty[high] < 2 or len(by_build[high]) < _RUNS_FOR_A_RATE:
         raise run(high, (low, high))
     if clean[low] < needed(high, _AT_THE_END):
         raise run(low, (low, high))
