@@ -10,7 +10,6 @@ import typer
 from farm.cli.options import AsJson, RunNames, chosen_format, listed, open_service
 from farm.cli.output import paint, print_json, print_table, print_text, say, tell
 from farm.model.errors import UserError
-from farm.report.exports import csv_table
 from farm.report.matrix import Matrix, layout
 from farm.report.matrix.models import model_key, read_aliases
 from farm.report.table import printable
@@ -44,8 +43,7 @@ def matrix(
     if form == "json":
         print_json(layout.matrix_json(built, now, earlier))
     elif form == "csv":
-        table = layout.changes_table(built) if earlier else layout.grid_table(built, symbols=False)
-        print_text([csv_table(table)])
+        print_text([layout.matrix_csv(built)])
     elif form == "markdown":
         print_text([layout.matrix_markdown(built, earlier)])
     else:
@@ -60,7 +58,8 @@ def _alias(text: str) -> tuple[str, str]:
 
 
 def _print_matrix(built: Matrix, against: Sequence[str]) -> None:
-    print_table(layout.grid_table(built))
+    if built.shows_models:
+        print_table(layout.grid_table(built))
     for line in layout.notes(built):
         say("\n" + textwrap.fill(line, 110, break_on_hyphens=False, break_long_words=False))
     for heading, causes in layout.cause_sections(built):
@@ -71,7 +70,7 @@ def _print_matrix(built: Matrix, against: Sequence[str]) -> None:
             say(f"    {layout.cells_named(cause.cells)}. See `farm show {cause.task}`.")
             if cause.next_step:
                 say(f"    Next: {cause.next_step}")
-    if against:
-        print(paint("heading", f"\n{layout.changes_heading(built, against)}"))
-    if built.changes:
-        print_table(layout.changes_table(built).without_empty_columns())
+    for heading, table in layout.later_sections(built, against):
+        print(paint("heading", f"\n{heading}"))
+        if table.rows:
+            print_table(table)

@@ -5,6 +5,7 @@ from farm.model.evidence import Evidence
 from farm.model.verdict import Metric
 from farm.report import wording
 from farm.report.logs import step_ending
+from farm.report.operators.counts import case_counts, in_words
 from farm.report.results import SIMULATED, verdict_cell
 from farm.report.table import Table, printable
 from farm.report.task import AttemptDetail, TaskDetail, command_line, trace_table
@@ -44,6 +45,8 @@ def _print_attempt(attempt: AttemptDetail, final: dict[str, Metric]) -> None:
         for label, metric in wording.labelled(final or judgement.metrics):
             samples = f"  ({', '.join(map(wording.number, metric.samples[:20]))})" if metric.samples else ""
             say(f"  {label}: {wording.measured(metric)}{samples}")
+        if judgement.operators:
+            say(f"  operator cases: {in_words(case_counts(judgement.operators))}")
         for finding in judgement.findings:
             print_finding(finding, "  ")
     if attempt.evidence:

@@ -13,6 +13,7 @@ from farm.model.outcome import ENGINES_FAULT
 from farm.model.result import Result
 from farm.report import wording
 from farm.report.comparison.tables import describe_row
+from farm.report.operators.counts import in_words, own_cases
 from farm.report.results import SIMULATED, verdict_cell
 from farm.report.table import printable
 
@@ -83,6 +84,8 @@ def _of_task(result: Result) -> _Test:
     verdict = verdict_cell(result)
     lines = [f"{result.task} {wording.place(result.device, result.slots)} {verdict.text}"]
     lines += [f"{label}: {wording.measured(metric)}" for label, metric in wording.labelled(result.metrics)]
+    if cases := own_cases(result):
+        lines.append(f"cases: {in_words(cases)}")
     lines += [SIMULATED] * result.simulated + ([] if ending else findings)
     turn = f"round {result.round}" if result.round else result.source
     return _Test(

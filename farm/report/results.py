@@ -7,6 +7,7 @@ from farm.model.metric import metric_types
 from farm.model.result import Result, Run
 from farm.model.verdict import Finding
 from farm.report import wording
+from farm.report.operators.counts import in_words, own_cases
 from farm.report.table import Cell, Table, Toned
 
 SIMULATED = "Simulated device: its speeds say nothing about real hardware."
@@ -50,13 +51,14 @@ def results_table(results: Sequence[Result]) -> Table:
             result.quantization or "",
             _what(result, shared),
             *(wording.measured(result.metrics.get(each.name)) for each in metrics),
+            in_words(own_cases(result)),
             verdict_cell(result),
             str(result.attempts) if result.attempts > 1 else "",
         ]
         for result in results
     ]
     columns = ["run", "task", "device", "engine", "round", "model", "quant", "parameters"]
-    columns += [*(each.label for each in metrics), "verdict", "attempts"]
+    columns += [*(each.label for each in metrics), "cases", "verdict", "attempts"]
     return Table(columns, rows).without_empty_columns()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from farm.model.metric import metric_order
 from farm.model.result import Result
 from farm.report.exports import csv_line, markdown_table, markdown_text
+from farm.report.operators.counts import STATUSES, own_cases
 from farm.report.results import common_ground, grouped_findings, results_table
 from farm.report.table import Cell, Table
 
@@ -19,12 +20,15 @@ def results_csv(results: Iterable[Result]) -> Iterator[str]:
     """The columns are known only after the last result, so the rows wait on disk."""
     params: dict[str, None] = {}
     metrics: set[str] = set()
+    has_cases = False
     with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
         for result in results:
             params.update(dict.fromkeys(result.params))
             metrics.update(result.metrics)
+            has_cases = has_cases or bool(own_cases(result))
             print(json.dumps(_cells(result)), file=waiting)
         figures = [f"{name}.{figure}" for name in sorted(metrics, key=metric_order) for figure in _FIGURES]
+        figures += [f"cases.{status}" for status in STATUSES if has_cases]
         columns = [*_FIELDS, *(f"params.{name}" for name in params), *figures, "findings", *_LAST_FIELDS]
         yield csv_line(columns)
         waiting.seek(0)
@@ -41,6 +45,8 @@ def _cells(result: Result) -> dict[str, object]:
         trusted = {"mean": metric.mean, "stdev": metric.stdev, "n": metric.n}
         figures = trusted if metric.valid else {"invalid": metric.mean}
         cells |= {f"{name}.{figure}": value for figure, value in figures.items()}
+    if cases := own_cases(result):
+        cells |= {f"cases.{status}": cases.get(status, 0) for status in STATUSES}
     return cells | {"findings": " ".join(dict.fromkeys(finding.code for finding in result.findings))}
 
 

@@ -4,9 +4,11 @@ import itertools
 
 from typer.testing import CliRunner
 
+from farm.checks.operators import tallies
 from farm.cli.app import build_app
 from farm.model.device import DeviceFacts
 from farm.model.evidence import Evidence
+from farm.model.operators import OperatorCase, OperatorReport
 from farm.model.plan import Pool
 from farm.model.result import Result
 from farm.model.task import TaskSpec
@@ -45,6 +47,24 @@ def result(model="m", verdict="ok", quantization="q4_0", *, cause="some-cause", 
     )
 
 
+def cases(operator, type_="f32", **counts):
+    """Each has one row more than the last, in the order of `counts`."""
+    statuses = [status for status, count in counts.items() for _ in range(count)]
+    return [
+        OperatorCase(
+            operator, "", status, type_, rows, error=0.2 if status == "wrong" else None, limit=0.0005
+        )
+        for rows, status in enumerate(statuses, 1)
+    ]
+
+
+def piece(*every, model=None, verdict="ok", **more):
+    """An `operators` task with these lists of cases, on one of several identical phones."""
+    found = tallies(OperatorReport(cases=tuple(itertools.chain(*every))))
+    facts = DeviceFacts(platform="android", model="OnePlus 13")
+    return result(model, verdict, None, **{"kind": "operators", "operators": found, "facts": facts} | more)
+
+
 def store_run(farm, name, results):
     with farm.database.write() as tx:
         run = runs.start(tx, name, "job.yaml")
@@ -52,7 +72,8 @@ def store_run(farm, name, results):
         for each in results:
             named = ("kind", "engine", "model", "quantization", "params", "source")
             task = TaskSpec(engine_kind="command", **{key: getattr(each, key) for key in named})
-            judged = Judgement(verdict=each.verdict, findings=each.findings, metrics=each.metrics, version=1)
+            kept = ("verdict", "findings", "metrics", "operators", "fallbacks")
+            judged = Judgement(version=1, **{key: getattr(each, key) for key in kept})
             imports.add_finished(
                 tx, run, pool, each.device, [(Evidence(task=task, device=each.facts), judged)]
             )

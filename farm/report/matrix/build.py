@@ -7,9 +7,12 @@ from dataclasses import replace
 from farm.model.errors import UserError
 from farm.model.result import Result
 from farm.report.axes import NONE, axis_named, check_axis, order_on, value_on
-from farm.report.matrix.cells import causes_of, cell_of, current, state_of
+from farm.report.matrix.cells import causes_of, cell_of, culprits_of, current, state_of
+from farm.report.matrix.fallbacks import ranked_fallbacks
 from farm.report.matrix.models import model_labels
 from farm.report.matrix.view import Cause, CellChange, Matrix, MatrixCell, State
+from farm.report.operators.build import build_operator_matrix
+from farm.report.operators.counts import tests_operators
 
 _MOST_CELLS = 250_000
 _KNOWN_ONCE_RUN = ("device", "soc", "build")
@@ -31,10 +34,17 @@ def build_matrix(
     for axis in (rows, columns):
         check_axis(axis, {name for result in now for name in result.params})
     labels = model_labels([*now, *earlier], aliases or {})
-    matrix = _laid_out(_relabelled(now, labels), rows, columns)
+    now, earlier = _relabelled(now, labels), _relabelled(earlier, labels)
+    matrix = replace(_laid_out(now, rows, columns), fallbacks=ranked_fallbacks(now))
     if against is not None:
-        before = _laid_out(_relabelled(earlier, labels), rows, columns)
-        matrix = replace(matrix, changes=tuple(_changes(before, matrix)))
+        matrix = replace(matrix, changes=tuple(_changes(_laid_out(earlier, rows, columns), matrix)))
+    if tests := list(filter(tests_operators, now)):
+        before = None if against is None else list(filter(tests_operators, earlier))
+        matrix = replace(
+            matrix,
+            operators=build_operator_matrix(tests, before, by_device="device" in (rows, columns)),
+            simulated=matrix.simulated or any(each.simulated for each in tests),
+        )
     return replace(matrix, spellings=_spellings(labels)) if "model" in (rows, columns) else matrix
 
 
@@ -55,6 +65,7 @@ def _spellings(labels: Mapping[str, str]) -> tuple[tuple[str, tuple[str, ...]], 
 
 
 def _laid_out(results: Sequence[Result], row_axis: str, column_axis: str) -> Matrix:
+    results = [each for each in results if not tests_operators(each)]
     rows, columns = _labels(row_axis, results), _labels(column_axis, results)
     if len(rows) * len(columns) > _MOST_CELLS:
         raise UserError(
@@ -90,8 +101,11 @@ def _causes(cells: Sequence[tuple[MatrixCell, Sequence[Result]]]) -> tuple[Cause
 
 def _cause(signature: str, example: Result, cells: Sequence[MatrixCell]) -> Cause:
     found = causes_of(example)[signature]
+    # Where triage has named an operator, that is what to work on.
+    telling = next(iter(culprits_of(example)), found)
+    next_step = telling.next_step or found.next_step
     return Cause(
-        signature, found.code, state_of(example), tuple(cells), example.task, found.message, found.next_step
+        signature, found.code, state_of(example), tuple(cells), example.task, telling.message, next_step
     )
 
 

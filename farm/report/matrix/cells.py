@@ -17,6 +17,7 @@ _STATES: dict[Verdict | None, State] = {
 }
 # A benchmark that was skipped for another task's finding has no cause of its own.
 _ECHO = "model-wrong"
+_CULPRIT = "operator-wrong"
 
 
 def state_of(result: Result) -> State:
@@ -31,12 +32,19 @@ def causes_of(result: Result) -> dict[str, Finding]:
     """The findings behind its state, by signature. The stage of a wrong output tells whose work it is."""
     state, codes = state_of(result), [finding.code for finding in result.findings]
     stages = [code.removeprefix("stage-") for code in codes if code.startswith("stage-")]
-    stage = f" (stage: {', '.join(stages)})" if stages and state is State.WRONG else ""
+    operators = [(each.signature or "").removeprefix(f"{_CULPRIT}: ") for each in culprits_of(result)]
+    known = {"stage": stages if state is State.WRONG else [], "operator": operators}
+    details = "; ".join(f"{label}: {', '.join(names)}" for label, names in known.items() if names)
     return {
-        (finding.signature or finding.code) + stage: finding
+        (finding.signature or finding.code) + (details and f" ({details})"): finding
         for finding in result.findings
         if _STATES.get(finding.verdict) is state and finding.code != _ECHO
     }
+
+
+def culprits_of(result: Result) -> list[Finding]:
+    """The operators that triage blames for a wrong or failed task."""
+    return [each for each in result.findings if each.code == _CULPRIT and state_of(result).blocks]
 
 
 def current(results: Sequence[Result]) -> list[Result]:

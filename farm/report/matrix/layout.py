@@ -1,17 +1,22 @@
 """A matrix as tables and as JSON."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
 from farm.model.result import SCHEMA
 from farm.report.axes import NONE
-from farm.report.exports import CODE, markdown_table, markdown_text
+from farm.report.exports import CODE, csv_table, markdown_table, markdown_text
 from farm.report.matrix.view import Cause, CellChange, Matrix, MatrixCell
+from farm.report.operators import layout as operator_layout
 from farm.report.results import SIMULATED
 from farm.report.table import Cell, Table, Toned
 
+FALLBACKS = "Operators on the CPU, by the models that they hold back"
+
 _MOST_ROWS_NAMED = 40
+_MOST_NAMED_IN_A_CELL = 6
 
 
 def grid_table(matrix: Matrix, *, symbols: bool = True) -> Table:
@@ -24,7 +29,8 @@ def grid_table(matrix: Matrix, *, symbols: bool = True) -> Table:
 
 def notes(matrix: Matrix) -> Iterator[str]:
     counts = (f"{state.symbol} {count:,} {state.word}" for state, count in matrix.counts.items() if count)
-    yield f"Cells: {', '.join(counts)}."
+    if matrix.shows_models:
+        yield f"Cells: {', '.join(counts)}."
     if matrix.spellings:
         merged = (" = ".join((label, *others)) for label, others in matrix.spellings)
         yield f"Taken as one model: {'; '.join(merged)}."
@@ -53,19 +59,56 @@ def changes_table(matrix: Matrix) -> Table:
     return Table((matrix.row_axis, matrix.column_axis, "change", "before", "now", "cause"), rows)
 
 
-def changes_heading(matrix: Matrix, against: Sequence[str]) -> str:
-    return f"{'Changes' if matrix.changes else 'No changes'} against {', '.join(against)}"
+def fallbacks_table(matrix: Matrix, most: int | None = _MOST_NAMED_IN_A_CELL) -> Table:
+    rows: list[list[Cell]] = [
+        [f.operator, str(len(f.models)), str(f.nodes), f.task, _some(f.devices, most), _some(f.models, most)]
+        for f in matrix.fallbacks
+    ]
+    return Table(("operator", "models", "most nodes", "task", "devices", "holds back"), rows)
+
+
+def later_sections(matrix: Matrix, against: Sequence[str]) -> Iterator[tuple[str, Table]]:
+    """What follows the causes, under headings. A table may have no rows, and its heading then says all."""
+    since, operators = f"against {', '.join(against)}", matrix.operators
+    if matrix.fallbacks:
+        yield FALLBACKS, fallbacks_table(matrix)
+    if against and (matrix.shows_models or matrix.changes):
+        what = "Changes" if matrix.changes else "No changes of models" if operators else "No changes"
+        yield f"{what} {since}", changes_table(matrix).without_empty_columns()
+    if operators is None:
+        return
+    yield f"Operators. {operator_layout.totals(operators)}", operator_layout.grid_table(operators)
+    if operators.failures:
+        yield "Failing operators", operator_layout.failures_table(operators)
+    if operators.gaps:
+        yield "Incomplete tasks", operator_layout.gaps_table(operators)
+    if against:
+        what = "Changes" if operators.changes else "No changes"
+        yield f"{what} of operators {since}", operator_layout.changes_table(operators)
 
 
 def matrix_markdown(matrix: Matrix, against: Sequence[str]) -> str:
-    parts = [markdown_table(grid_table(matrix)), *(f"{markdown_text(line)}\n" for line in notes(matrix))]
+    parts = [markdown_table(grid_table(matrix))] if matrix.shows_models else []
+    parts += [f"{markdown_text(line)}\n" for line in notes(matrix)]
     for heading, causes in cause_sections(matrix):
         parts += [f"**{heading}**\n", markdown_table(causes_table(causes))]
-    if against:
-        parts.append(f"**{changes_heading(matrix, against)}**\n")
-    if matrix.changes:
-        parts.append(markdown_table(changes_table(matrix).without_empty_columns()))
+    for heading, table in later_sections(matrix, against):
+        parts += [f"**{heading}**\n", *([markdown_table(table)] if table.rows else [])]
     return "\n".join(parts)
+
+
+def matrix_csv(matrix: Matrix) -> str:
+    """An empty line parts the tables. Against earlier results, they hold only the changes."""
+    is_whole, tables = matrix.changes is None, []
+    if matrix.shows_models or matrix.changes:
+        tables.append(grid_table(matrix, symbols=False) if is_whole else changes_table(matrix))
+    if matrix.operators:
+        tables.append(
+            (operator_layout.cells_csv if is_whole else operator_layout.changes_csv)(matrix.operators)
+        )
+    if matrix.fallbacks and is_whole:
+        tables.append(fallbacks_table(matrix, most=None))
+    return "\r\n".join(map(csv_table, tables))
 
 
 def matrix_json(matrix: Matrix, runs: Sequence[str], against: Sequence[str]) -> dict[str, Any]:
@@ -95,6 +138,8 @@ def matrix_json(matrix: Matrix, runs: Sequence[str], against: Sequence[str]) -> 
         "spellings": dict(matrix.spellings),
         "against": list(against),
         "changes": None if matrix.changes is None else changes,
+        **({"operators": operator_layout.operators_json(matrix.operators)} if matrix.operators else {}),
+        **({"fallbacks": [asdict(each) for each in matrix.fallbacks]} if matrix.fallbacks else {}),
     }
 
 
@@ -104,8 +149,12 @@ def cells_named(cells: Sequence[MatrixCell]) -> str:
     for cell in cells:
         columns.setdefault(cell.row, []).append(cell.column)
     rows = [row if own == [NONE] else f"{row} ({', '.join(own)})" for row, own in columns.items()]
-    more = len(rows) - _MOST_ROWS_NAMED
-    return ", ".join(rows[:_MOST_ROWS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return _some(rows, _MOST_ROWS_NAMED)
+
+
+def _some(names: Sequence[str], most: int | None) -> str:
+    more = len(names) - len(names[:most])
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more else "")
 
 
 def _why(change: CellChange) -> str:

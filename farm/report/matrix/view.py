@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from farm.report.operators.view import OperatorMatrix
+
 
 class State(StrEnum):
     """The worst comes first."""
@@ -95,6 +97,19 @@ class CellChange:
 
 
 @dataclass(frozen=True)
+class Fallback:
+    """An operator that ran on the CPU."""
+
+    operator: str
+    models: tuple[str, ...]
+    devices: tuple[str, ...]
+    nodes: int
+    """The most in one pass through a model."""
+    task: str
+    """The one that had so many."""
+
+
+@dataclass(frozen=True)
 class Matrix:
     row_axis: str
     column_axis: str
@@ -109,6 +124,13 @@ class Matrix:
     changes: tuple[CellChange, ...] | None = None
     """None unless it was built against earlier results."""
     simulated: bool = False
+    operators: OperatorMatrix | None = None
+    """Of the `operators` tasks, which are in none of the cells above."""
+    fallbacks: tuple[Fallback, ...] = ()
+
+    @property
+    def shows_models(self) -> bool:
+        return bool(self.rows) or self.operators is None
 
     def every_cell(self) -> Iterator[MatrixCell]:
         return (cell for row in self.cells for cell in row)

@@ -1,0 +1,1 @@
+"""The operator matrix: how the cases of each operator and type ended on each device."""
