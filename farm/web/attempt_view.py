@@ -8,6 +8,7 @@ from typing import Any
 from farm.model.ids import is_id, read_id, show_id
 from farm.model.result import Result
 from farm.model.verdict import Finding, Metric, Verdict
+from farm.report.operators.counts import Counts, case_counts
 from farm.report.task import AttemptDetail
 from farm.store import attempts, results, tasks
 from farm.store.attempts import AttemptRecord
@@ -40,6 +41,11 @@ class AttemptView:
         judgement = self.shown and self.shown.record.judgement
         final = self.result.metrics if self._speaks_for_the_task else {}
         return {**(judgement.metrics if judgement else {}), **final}
+
+    @property
+    def cases(self) -> Counts:
+        judgement = self.shown and self.shown.record.judgement
+        return case_counts(judgement.operators if judgement else ())
 
     @property
     def held_as(self) -> str:

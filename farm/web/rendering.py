@@ -11,6 +11,8 @@ from farm.report import wording
 from farm.report.comparison.tables import comparison_table, describe_row
 from farm.report.history import wording as history_wording
 from farm.report.logs import step_logs
+from farm.report.matrix import layout as matrix_layout
+from farm.report.operators import layout as operator_layout
 from farm.report.results import SIMULATED, common_ground, results_table, verdict_cell
 from farm.report.table import printable
 from farm.web.chart import across
@@ -40,6 +42,8 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         wording=wording,
         history_wording=history_wording,
+        matrix_layout=matrix_layout,
+        operator_layout=operator_layout,
         verdict_cell=verdict_cell,
         results_table=results_table,
         common_ground=common_ground,

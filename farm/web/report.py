@@ -46,6 +46,7 @@ def _most_telling(overview: Overview) -> Iterator[str]:
     """Every task, some twice. First come those that a reader would click on, and those that went wrong."""
     matrix, comparison = overview.shown_matrix, overview.shown_comparison
     yield from (cause.task for cause in (matrix.causes if matrix else ()))
+    yield from (each.task for each in (matrix.fallbacks if matrix else ()))
     yield from (task for row in (comparison.rows if comparison else ()) for task in row.candidate.tasks[:1])
     fine = ("ok", "waiting")
     of_cells = [cell.tasks[0] for cell in (matrix.every_cell() if matrix else ()) if cell.tasks]

@@ -1,4 +1,4 @@
-"""What takes all of a run's results to work out: its matrix and its outcome."""
+"""What takes all of a run's results to work out: its outcome, and its matrix or its bisection."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +11,15 @@ from farm.model.ids import read_id
 from farm.model.outcome import Outcome
 from farm.model.result import Result, Run
 from farm.report.axes import NONE, value_on
+from farm.report.bisection import BisectionView, read_bisection
 from farm.report.matrix import Matrix, State, build_matrix
+from farm.report.operators.counts import tests_operators
+from farm.report.operators.layout import Row, grid_rows
 from farm.report.outcome import outcome_of
 from farm.report.results import verdict_cell
 from farm.store import results
 from farm.store.database import Database
+from farm.web.build_strip import Stretch, stretches_of
 
 _AXES = ("quantization", "soc", "backend", "engine", "device")
 _MOST_ROWS = 60
@@ -34,6 +38,12 @@ class Overview:
     outcome: Outcome
     """Of the tasks that had ended."""
     is_final: bool
+    bisection: BisectionView | None = None
+    stretches: Sequence[Stretch] = ()
+
+    @property
+    def simulated(self) -> bool:
+        return any(each.simulated for each in (self.matrix, self.bisection) if each)
 
     @property
     def comparison(self) -> Comparison | None:
@@ -59,6 +69,12 @@ class Overview:
         )
 
     @cached_property
+    def operator_rows(self) -> list[Row]:
+        """The worst first."""
+        operators = self.matrix and self.matrix.operators
+        return sorted(grid_rows(operators), key=lambda row: row.rank) if operators else []
+
+    @cached_property
     def shown_comparison(self) -> Comparison | None:
         """Regressions first."""
         if self.comparison is None:
@@ -75,23 +91,22 @@ class Overview:
 
 def overview_of(database: Database, run: Run, columns: str | None = None) -> Overview:
     found = list(_lightened(results.of_run(database, read_id("run", run.id)), run))
-    axes = [axis for axis in _AXES if _varies(axis, found)]
+    with database.read() as tx:
+        outcome, bisection = outcome_of(tx, run, every=found), read_bisection(tx, run.id)
+    verdicts = {result.task: verdict_cell(result).tone for result in found}
+    is_final = run.finished == run.tasks
+    if bisection:
+        # A matrix would blend good and bad builds into one cell.
+        return Overview(verdicts, (), None, "", outcome, is_final, bisection, stretches_of(bisection))
+    of_models = [result for result in found if not tests_operators(result)]
+    axes = [axis for axis in _AXES if _varies(axis, of_models)]
     # Never by device unasked: interchangeable devices share the tasks, which leaves gaps that mean nothing.
     usual = next((axis for axis in axes if axis != "device"), _AXES[0])
     try:
         matrix, why_not = build_matrix(found, columns=columns or usual), ""
     except UserError as error:
         matrix, why_not = None, str(error)
-    with database.read() as tx:
-        outcome = outcome_of(tx, run, every=found)
-    return Overview(
-        {result.task: verdict_cell(result).tone for result in found},
-        list(dict.fromkeys([usual, *axes])),
-        matrix,
-        why_not,
-        outcome,
-        is_final=run.finished == run.tasks,
-    )
+    return Overview(verdicts, list(dict.fromkeys([usual, *axes])), matrix, why_not, outcome, is_final)
 
 
 def _lightened(found: Iterable[Result], run: Run) -> Iterator[Result]:

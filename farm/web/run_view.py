@@ -71,11 +71,16 @@ class RunView:
         return list(by_code.values())
 
     def as_json(self) -> dict[str, Any]:
-        matrix, comparison = self.overview.matrix, self.overview.comparison
+        matrix, comparison, bisection = (
+            self.overview.matrix,
+            self.overview.comparison,
+            self.overview.bisection,
+        )
         return {
             "run": self.run.as_json(),
             "matrix": matrix and matrix_json(matrix, [self.run.id], ()),
             "comparison": comparison and comparison.as_json(),
+            **({"bisection": bisection.as_json()} if bisection else {}),
             "waiting": [asdict(each) for each in self.waiting],
             "results": [result.as_json() for result in self.page.items],
             **self.page.as_json(),

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from farm.web.report import html_report
+from tests.web.searching import Search
 from tests.web.serving import MARKUP_MODEL, MARKUP_OUTPUT, serving
 from tests.web.synthetic import CAPPED_FROM_S, CAPPED_TO_S, CRASH, SLOWER_FROM_NIGHT, SyntheticFarm, spec
 
@@ -150,6 +151,25 @@ def test_an_open_page_waits_for_a_run_and_follows_it(page, farm):
         expect(page.locator("#matrix")).to_contain_text("working")
         assert_markup_is_text(page, MARKUP_MODEL)
     expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached")
+
+
+def test_an_open_page_follows_a_bisection_to_its_culprit(page, farm):
+    search = Search(farm, builds=16, first_bad=11, unbuilt=[7], subject=MARKUP_OUTPUT)
+    page.set_viewport_size({"width": 360, "height": 740})
+    with serving(farm.database) as url:
+        page.goto(f"{url}runs/last")
+        expect(page.locator(".stretches")).to_contain_text("in question b8..b15")
+        search.finish()
+        expect(page.locator("#bisection h2")).to_have_text("The first bad build is b11.")
+        expect(page.locator(".stretches li")).to_have_text(["skipped b7", "last good b10", "first bad b11"])
+        strip, culprit = (
+            page.locator(each).bounding_box() for each in (".builds", ".builds [data-tone=failed]")
+        )
+        assert 16 * (culprit["x"] - strip["x"]) / strip["width"] == pytest.approx(11, abs=0.2)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert_markup_is_text(page, MARKUP_OUTPUT)
+        page.locator("#measurements tr", has_text="b11").get_by_role("link").first.click()
+        expect(page.locator(".facts")).to_contain_text("b11")
 
 
 def test_pages_say_when_postgresql_is_down_and_recover(page, postgres):
