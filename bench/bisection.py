@@ -55,7 +55,9 @@ class Device:
             return Invocation(fault=Verdict.WRONG, code="token-salad")
         level = prod(1 - loss for first, loss in self.steps.items() if build >= first)
         luck = self.rng.uniform(0.4, 0.8) if self.rng.random() < self.neighbour else 1
-        return Invocation({DECODE: 100 * level * luck * self.drift(self.turn) * exp(self.rng.gauss(0, self.noise))})
+        return Invocation(
+            {DECODE: 100 * level * luck * self.drift(self.turn) * exp(self.rng.gauss(0, self.noise))}
+        )
 
 
 def search(device: Device, builds: int = BUILDS) -> Conclusion:
@@ -119,11 +121,16 @@ def main(trials: int, only: str) -> None:
             right, wrong, runs = 0, 0, []
             for seed in range(trials):
                 device = make(random.Random(f"{name}/{seed}"))
-                culprits = {at for at, loss in device.steps.items() if loss > 0.02} | {device.wrong_from} - {None}
+                culprits = {at for at, loss in device.steps.items() if loss > 0.02} | {device.wrong_from} - {
+                    None
+                }
                 blamed = set(blame(device))
                 right, wrong = right + (blamed == culprits), wrong + bool(blamed - culprits)
                 runs.append(device.turn)
-            print(f"{name:34}{method:8}{right / trials:8.1%}{wrong / trials:8.1%}{median(runs):13.0f}", flush=True)
+            print(
+                f"{name:34}{method:8}{right / trials:8.1%}{wrong / trials:8.1%}{median(runs):13.0f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

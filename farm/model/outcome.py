@@ -19,13 +19,15 @@ class Outcome:
     """The tasks, by what they count as. One whose findings the job all expects counts as `ok`."""
     comparison: Comparison | None = None
     """Against the job's baseline, if it has one."""
+    has_worse_step: bool = False
+    """It is a bisection, and found where the builds get worse."""
 
     @property
     def status(self) -> Status:
         rows = self.comparison.rows if self.comparison else ()
         applies: dict[Status, bool] = {
             "failed": self.fails(ENGINES_FAULT),
-            "regression": any(row.is_regression for row in rows),
+            "regression": self.has_worse_step or any(row.is_regression for row in rows),
             "incomplete": self.fails(),
             "degraded": Verdict.DEGRADED in self.verdicts,
             "unsure": self.comparison is not None and self.comparison.is_unsure,

@@ -100,18 +100,14 @@ class BisectionView:
     def progress(self) -> str:
         if isinstance(self.state, Conclusion):
             return ""
-        (low, high), round_ = self.state.between, self.state.rounds[0]
-        left, builds = (
-            wording.counted(high - low, "build"),
-            " and ".join(map(self.label, sorted(round_.builds))),
-        )
-        where = f"{left} left, {self.label(low)}..{self.label(high)}"
-        return f"{where}: running {builds} to {_PURPOSES[round_.purpose]}"
+        round_ = self.state.rounds[0]
+        builds = " and ".join(map(self.label, sorted(round_.builds)))
+        return f"{self._left(self.state)}: running {builds} to {_PURPOSES[round_.purpose]}"
 
     @property
     def headline(self) -> str:
         if isinstance(self.state, NextRounds):
-            return f"Not finished: {self.progress}."
+            return f"Not finished: {self._left(self.state)}."
         if self.first is None:
             return f"No build is to blame: {self.state.reason or 'no step was found'}."
         steps = f" It is the first of {len(self.transitions)} separate steps." if self.transitions[1:] else ""
@@ -232,6 +228,10 @@ class BisectionView:
                 {**vars(each), "builds": [names[at] for at in each.builds]} for each in self.measurements
             ],
         }
+
+    def _left(self, state: NextRounds) -> str:
+        low, high = state.between
+        return f"{wording.counted(high - low, 'build')} left, {self.label(low)}..{self.label(high)}"
 
     def _about_the_cell(self) -> Iterator[tuple[str, str]]:
         if (symptom := self.state.symptom) is None or (shown := self._shown_result()) is None:

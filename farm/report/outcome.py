@@ -10,7 +10,7 @@ from farm.model.outcome import Outcome
 from farm.model.result import Result, Run
 from farm.model.verdict import Verdict
 from farm.report.comparison import against_baseline
-from farm.store import results, runs
+from farm.store import bisections, results, runs
 from farm.store.database import Transaction
 from farm.store.runs import RunRecord
 
@@ -33,7 +33,9 @@ def outcome_of(
         every = list(results.in_run(tx, run_id)) if every is None else every
         comparison = against_baseline(every, run.baseline, margin=margin)
     counts = {verdict: verdicts[verdict] for verdict in Verdict if verdicts[verdict] > 0}
-    return Outcome(counts, comparison)
+    search = bisections.find(tx, run_id)
+    steps = search.conclusion.transitions if search and search.conclusion else ()
+    return Outcome(counts, comparison, any(not each.is_improvement for each in steps))
 
 
 def with_outcomes(tx: Transaction, found: Iterable[Run]) -> list[Run]:

@@ -114,8 +114,8 @@ class Bisections(Requests):
         ]
         if repository and names[0] == names[1]:
             raise UserError(
-                f"both ends of alert {number} seem to be commit {names[0]}, so something else may have changed. "
-                "If they are not, name them with --good and --bad."
+                f"both ends of alert {number} seem to be commit {names[0]}, so something else may have "
+                "changed. If they are not, name them with --good and --bad."
             )
         builds = replace(candidates, good=names[0], bad=names[1]).listed(repository)
         assert isinstance(attempt.facts, DeviceFacts)

@@ -14,8 +14,10 @@ _ENDING = r"(?:OK|FAIL|not supported|(?:NOT )?SUPPORTED)\b"
 _CASE = re.compile(rf"{_NAME}:(?: (?P<rest>.*)|$)")
 _ENDS = re.compile(rf"(?:^|\s)({_ENDING})")
 _FAILING = re.compile(rf"^\s*{_NAME}\s*$")
-_CSV = re.compile(r'"[^"]+","([A-Z][A-Z0-9_]+)","([^"]*)","(test|support)","([01])","([^"]*)"')
-_SQL = re.compile(r"'([A-Z][A-Z0-9_]+)', ?'([^']*)', ?'(test|support)', ?'([01])', ?'[01]', ?'([^']*)'")
+_CSV = re.compile(r'"([^"]+)","([A-Z][A-Z0-9_]+)","([^"]*)","(test|support)","([01])","([^"]*)"')
+_SQL = re.compile(
+    r"'([^']+)', ?'([A-Z][A-Z0-9_]+)', ?'([^']*)', ?'(test|support)', ?'([01])', ?'[01]', ?'([^']*)'"
+)
 _BACKEND = re.compile(r"^\s*Backend [0-9]+/[0-9]+(?:: | \()([^\s)\[]+)")
 _FRAME = re.compile(
     r"^\s*(?:Testing [0-9]+ (?:devices|backends)|Skipping(?: CPU backend)?$|Device (?:description|memory): "
@@ -35,8 +37,8 @@ def read_cases(text: str) -> Iterator[OperatorCase]:
     """Those that ended. A driver's own lines may stand between a case's complaints, its name and its end."""
     said, name = "", None
     for line in text.split("\n"):
-        if row := _CSV.search(line) or _SQL.search(line):
-            operator, params, mode, supported, error = row.groups()
+        if row := _row(line):
+            _, operator, params, mode, supported, error = row.groups()
             ending = "SUPPORTED" if mode == "support" else "FAIL" if error else "OK"
             yield _ended(f"{operator}({params})", ending if supported == "1" else "not", f"{said} {line}")
             said = ""
@@ -63,6 +65,11 @@ def named_as_failing(text: str) -> list[str]:
 
 def devices_listed(text: str) -> list[str]:
     return [found[1] for line in text.split("\n") if (found := _BACKEND.search(line))]
+
+
+def device_of(text: str) -> str | None:
+    """Of a log's part. CSV and SQL have no heading, and name it in each row."""
+    return next(filter(None, map(_device_named, text.split("\n"))), None)
 
 
 def device_started(text: str) -> str | None:
@@ -93,7 +100,7 @@ def cut(lines: Sequence[tuple[int, str]]) -> Iterator[Block]:
     for header, part in _parts(lines):
         text = "".join(f"{words}\n" for words in (*header, *(words for _, words in part)))
         if next(read_cases(text), None) or named_as_failing(text) or crash_line(text):
-            device = next(iter(devices_listed(text)), None)
+            device = device_of(text)
             yield Block(part[0][0], text, params={"backend": device} if device else {}, kind="operators")
 
 
@@ -101,21 +108,31 @@ def _parts(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[list[str], list[t
     header: list[str] = []
     part: list[tuple[int, str]] = []
     seen: set[str] = set()
-    cases = 0
+    cases, device = 0, None
     for number, text in lines:
-        is_header = bool(_BACKEND.search(text))
-        if part and (is_header or cases >= _CASES_IN_A_BLOCK):
+        is_header, named = bool(_BACKEND.search(text)), _device_named(text) or device
+        if part and (is_header or named != (device or named) or cases >= _CASES_IN_A_BLOCK):
             yield header, part
             part, cases = [], 0
-        if is_header:
-            header, seen = [text], set()
-        elif not ((failing := _FAILING.search(text)) and failing["name"] in seen):
-            part.append((number, text))
-            if found := _CASE.search(text) or _CSV.search(text) or _SQL.search(text):
-                seen.add(found[1])
-                cases += found.re is not _CASE or bool(_ENDS.search(text))
+        if is_header or named != device:
+            header, seen, device = [text] * is_header, set(), named
+        if is_header or ((failing := _FAILING.search(text)) and failing["name"] in seen):
+            continue
+        part.append((number, text))
+        if found := _CASE.search(text):
+            seen.add(found["name"])
+        cases += bool(_ENDS.search(text) or _row(text))
     if part:
         yield header, part
+
+
+def _row(line: str) -> re.Match[str] | None:
+    return _CSV.search(line) or _SQL.search(line)
+
+
+def _device_named(line: str) -> str | None:
+    found = _BACKEND.search(line) or _row(line)
+    return found[1].partition("[")[0] if found else None
 
 
 def _ended(name: str, ending: str, said: str) -> OperatorCase:

@@ -151,7 +151,7 @@ def _imported(text: str) -> OperatorReport:
         elif cases:
             # The name comes only after a case, so the culprit may be of another operator.
             trouble = f"the program died after {cases[-1].name}: {reason}"
-    device = next(iter(output.devices_listed(text)), None)
+    device = output.device_of(text)
     program = ["./" + OPERATORS, "test", *(["-b", device] if device else []), "-o"]
     cases = [
         replace(case, command=shlex.join([*program, case.name]))
