@@ -90,7 +90,7 @@ def test_in_the_lab_the_first_slow_and_the_first_wrong_commit_are_found_past_one
     wrong = workbench.json(*command)
     assert [wrong["last_good"], wrong["culprit"]] == repository.commits[6:8]
     assert wrong["symptom"]["verdict"] == "wrong"
-    assert r"Change \<7\> \| \*all\*" in workbench.cli("bisect", "last", "--format", "markdown").stdout
+    assert r"Change &lt;7&gt; \| \*all\*" in workbench.cli("bisect", "last", "--format", "markdown").stdout
 
     built = Counter((workbench.folder / "built").read_text().split())
     assert {commit for commit, times in built.items() if times > 1} <= {repository.commits[4]}
@@ -114,12 +114,17 @@ def test_a_stopped_search_goes_on_where_it_was(workbench, ending):
 
 def test_an_alert_gives_the_task_and_both_commits(workbench, repository):
     for at in range(6):
-        repository.commit(engine(at, 80 if at >= 4 else 100))
-    for at in (1, 1, 1, 1, 1, 1, 5, 5):
-        night = workbench.folder / f"night-{repository.commits[at][:9]}"
-        night.mkdir(exist_ok=True)
-        (night / "engine").write_text(engine(at, 80 if at >= 4 else 100))
-        workbench.cli("submit", write_job(workbench.folder, source=night.name))
+        repository.commit(engine(at) + "exit 3" * (at >= 4))
+    write_job(workbench.folder, source="tonight")
+    tonight = workbench.folder / "tonight"
+    tonight.mkdir()
+    for night, at in enumerate((1, 5)):
+        # As llama.cpp does, it prints its commit.
+        banner = f"echo 'build: 7 ({repository.commits[at][:8]})' >&2\n"
+        (tonight / "engine").write_text(engine(at) + banner + "exit 3" * (at >= 4))
+        if not night:
+            workbench.cli("schedule", "add", "job.yaml")
+        workbench.cli("schedule", "run-now", "nightly", status=night)
     (alert,) = workbench.json("alerts")["alerts"]
     (workbench.folder / "job.yaml").unlink()
     found = workbench.json("bisect", "--alert", alert["id"], *repository.options)
