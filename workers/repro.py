@@ -17,6 +17,7 @@ from farm.model.result import Result
 from farm.report import wording
 from farm.report.table import printable
 from farm.report.task import AttemptDetail
+from farm.sdk.kind import find_kind
 from farm.sdk.steps import launch_script, shell_variable
 from workers.staging.device_paths import DevicePath
 from workers.transports.protocol import connect
@@ -123,6 +124,13 @@ def _steps(evidence: Evidence, folder: str) -> Iterator[str]:
     if evidence.teardown_steps:
         lines = (_step(result.step, secrets) for result in evidence.teardown_steps)
         yield "\n".join(["farm_teardown() {", *lines, "}", "trap farm_teardown EXIT", _ON_SIGNALS])
+    if find_kind(evidence.task.kind).runs_own_steps:
+        # Its other steps only found out what to run. A test that fails does not stop the next.
+        tests = [result for result in evidence.steps if result.step.role == "measured"]
+        yield from (_step(result.step, secrets) for result in evidence.setup_steps)
+        yield from (_step(result.step, secrets, " || farm_status=$?") for result in tests or evidence.steps)
+        yield 'exit "${farm_status:-0}"'
+        return
     for result in sorted((*evidence.setup_steps, *evidence.steps), key=lambda each: each.started or 0):
         if result.lap == 0:
             yield _step(result.step, secrets)
@@ -132,13 +140,13 @@ def _steps(evidence: Evidence, folder: str) -> Iterator[str]:
         yield "kill $farm_background"
 
 
-def _step(step: Step, secrets: Sequence[str]) -> str:
+def _step(step: Step, secrets: Sequence[str], on_failure: str = " || exit") -> str:
     """The shell reads the script from stdin, which the engine must not get."""
     launch = f"(\n{launch_script(step, secrets)}\n)"
     fed = f"printf %s {shlex.quote(step.stdin)} | {launch}" if step.stdin else f"{launch} </dev/null"
     shown = [f"[ ! -f {shlex.quote(name)} ] || cat <{shlex.quote(name)}" for name in step.collect]
     then = {"background": ' & farm_background="$farm_background $!"', "teardown": ""}.get(
-        step.role, " || exit"
+        step.role, on_failure
     )
     return "\n".join([_comment(step.name), fed + then, *shown])
 

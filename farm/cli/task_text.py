@@ -12,6 +12,7 @@ from farm.report.task import AttemptDetail, TaskDetail, command_line, trace_tabl
 
 _TRACE_ROWS = 12
 _MOST_STEPS = 12
+_LONGEST_COMMAND = 4000
 
 
 def print_task(detail: TaskDetail) -> None:
@@ -63,8 +64,12 @@ def _print_evidence(evidence: Evidence) -> None:
     if gate := evidence.gate:
         start = "".join(f", {name} {value:.1f} °C" for name, value in gate.reading.temperatures.items())
         say(f"  start: after waiting {wording.span(gate.waited)}{start}")
-    for result in () if evidence.imported else evidence.all_steps[:_MOST_STEPS]:
-        say(f"  $ {command_line(result.step)}\n    {step_ending(result)}")
+    steps = () if evidence.imported else evidence.all_steps
+    for result in steps[:_MOST_STEPS]:
+        line = command_line(result.step)
+        say(f"  $ {line[:_LONGEST_COMMAND]}{'…' * (len(line) > _LONGEST_COMMAND)}\n    {step_ending(result)}")
+    if more := len(steps[_MOST_STEPS:]):
+        say(f"  and {wording.counted(more, 'more step')}, which `farm logs` shows")
     for file in evidence.collected:
         say(f"  collected: {file.name} ({wording.size(file.size or 0)})")
     trace: Table = trace_table(evidence.trace, _TRACE_ROWS)

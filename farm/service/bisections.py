@@ -16,6 +16,7 @@ from farm.model.plan import Plan, Pool
 from farm.model.secrets import url_credentials
 from farm.model.task import TaskSpec
 from farm.planning import bisection as planning
+from farm.planning.devices import choose_devices
 from farm.planning.job_file import read_job
 from farm.report.bisection import BisectionView, read_bisection
 from farm.report.history.alert_ends import alert_ends, commit_names
@@ -81,10 +82,13 @@ class Bisections(Requests):
         file = read_job(unbuilt)
         searched = next(each for each in file.engines if name in (None, each.name))
         programs = planning.programs_of(searched.entry.kind, file.kinds)
+        # A mistake in the inventory should not wait for two builds.
+        lookup = device_lookup(self._database, self._settings)
+        choose_devices(file, lookup, devices, lambda _: None, needs_answer=False)
         search = Bisection(
             builds=tuple(builds),
             cells=(),
-            target=device_lookup(self._database, self._settings).host(),
+            target=lookup.host(),
             programs=programs,
             repository=repository,
             metric=metric,

@@ -5,8 +5,10 @@ import signal
 from collections import Counter
 
 import pytest
+import yaml
 
 from farm.lab.fleet import Fleet
+from farm.report.alerts import report_finished_runs
 from tests.bisection.builds import ASKING, WRONG, Repository, engine, write_builds, write_job
 from tests.jobs import eventually
 
@@ -125,10 +127,24 @@ def test_an_alert_gives_the_task_and_both_commits(workbench, repository):
         if not night:
             workbench.cli("schedule", "add", "job.yaml")
         workbench.cli("schedule", "run-now", "nightly", status=night)
+        report_finished_runs(workbench.farm.database, None)
     (alert,) = workbench.json("alerts")["alerts"]
     (workbench.folder / "job.yaml").unlink()
-    found = workbench.json("bisect", "--alert", alert["id"], *repository.options)
+    found = workbench.json("bisect", "--alert", alert["number"], *repository.options)
     assert (found["culprit"], found["builds"]) == (repository.commits[4], 5)
+
+
+def test_an_alert_of_a_paired_run_gives_the_metric_and_both_builds(workbench):
+    write_builds(workbench.folder, 8, slow_from(4))
+    job = yaml.safe_load(write_job(workbench.folder).read_text())
+    entry = job.pop("engine")
+    job["engines"] = {"old": entry | {"from": "builds/b2"}, "new": entry | {"from": "builds/b5"}}
+    (workbench.folder / "job.yaml").write_text(yaml.safe_dump(job | {"baseline": "old"}))
+    workbench.cli("schedule", "add", "job.yaml")
+    workbench.cli("schedule", "run-now", "nightly")
+    report_finished_runs(workbench.farm.database, None)
+    found = workbench.json("bisect", "--alert", 1, "--builds", "builds/*")
+    assert (found["culprit"][-2:], found["builds"], found["symptom"]["metric"]) == ("b4", 4, "decode_tps")
 
 
 def test_a_fleet_runs_a_detached_search(workbench, postgres, redis_server):

@@ -101,7 +101,7 @@ class _Tester:
 
     def graph(self) -> _Steps[ModelGraph]:
         step = graph_step(GRAPH, self.task, self.workspace, self.build)
-        result = yield step.model_copy(update={"timeout": self._case_seconds})
+        result = yield step.model_copy(update={"role": "setup", "timeout": self._case_seconds})
         self.may_be_recovering |= result.exit_status != 0
         return read_graph(decode(result.stderr))
 
@@ -287,14 +287,15 @@ def _by_operator(cases: Sequence[OperatorCase]) -> list[OperatorCase]:
 def _program(name: str, workspace: Workspace, *flags: str) -> Step:
     # At each crash, ggml would start a debugger.
     env = environment(workspace) | {"GGML_NO_BACKTRACE": "1"}
-    return Step(name=name, argv=(f"{workspace.programs}/{OPERATORS}", *flags), env=env)
+    is_test, argv = name.split()[0] in (WHOLE, CASES), (f"{workspace.programs}/{OPERATORS}", *flags)
+    return Step(name=name, role="measured" if is_test else "setup", argv=argv, env=env)
 
 
 def _record(name: str, text: str) -> Step:
     """Puts a decision into the evidence, so that a later farm reads these steps as they were meant."""
-    return Step(name=name, argv=("true",), files={f"{name}.txt": text})
+    return Step(name=name, role="setup", argv=("true",), files={f"{name}.txt": text})
 
 
 def _wait(seconds: float) -> _Steps[None]:
     if seconds:
-        yield Step(name="wait", argv=("sleep", str(seconds)))
+        yield Step(name="wait", role="setup", argv=("sleep", str(seconds)))
