@@ -31,6 +31,7 @@ FAULTS = (
     ("SWIGLU", "any", 16, "halve"),
     ("FLASH_ATTN_EXT", "any", 1, "halve"),
     ("GET_ROWS", "any", 1, "nan"),
+    ("MUL", "any", 128, "hang"),
 )
 HEALTHY_TRIES = 10
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from farm.artifacts.builds import SELECTION_VERSION, add_build, add_program
 from farm.artifacts.deadline import Deadline
 from farm.artifacts.files import explaining_os_errors, remove
-from farm.artifacts.host_programs import require_success, run_program
+from farm.artifacts.host_programs import masked_output, require_success, run_program
 from farm.artifacts.sources import Sources
 from farm.model.artifact import Artifact
 from farm.model.bisection import Build, Repository
@@ -63,16 +63,27 @@ def commits_between(repository: Path, good: str, bad: str) -> list[Build]:
         raise UserError(
             f"--good {good} is no ancestor of --bad {bad}. The good commit must be the older one."
         )
-    log = ("log", "--no-show-signature", "--format=%H %h %s")
-    later = _git(repository, *log, "--first-parent", "--reverse", f"-{_MOST_COMMITS}", "..".join(ends), "--")
+    log, between = ("log", "--no-show-signature", "--format=%H%x00%h%x00%P%x00%s"), "..".join(ends)
+    later = _git(repository, *log, "--first-parent", "--reverse", f"-{_MOST_COMMITS}", between, "--")
     lines = [_text(_git(repository, *log, "-1", ends[0], "--")), *_text(later).split("\n")]
     if len(lines) > _MOST_COMMITS:
         raise UserError(f"{good}..{bad} has more than {_MOST_COMMITS:,} commits. Choose a later --good.")
-    fields = ([*line.split(" ", 2), ""] for line in lines)
-    return [Build(name=commit, label=short, subject=subject) for commit, short, subject, *_ in fields]
+    # Where the good commit came in by a merge, the commits before that merge lack what it had mended.
+    descendants = {ends[0], *_text(_git(repository, "rev-list", "--ancestry-path", between, "--")).split()}
+    builds: list[Build] = []
+    for commit, short, parents, subject in (line.split("\0", 3) for line in lines):
+        if commit in descendants:
+            others = [each for each in parents.split() if builds and each != builds[-1].name]
+            merged = others[0] if others and " " in parents else None
+            builds.append(Build(name=commit, label=short, subject=subject, merged=merged))
+    return builds
 
 
 class CommitBuilder(Sources):
+    def cancel(self) -> None:
+        """From any thread. The build under way ends with a DeadlineError."""
+        self._deadline.cancelled.set()
+
     @explaining_os_errors()
     def commit(self, repository: Repository, build: Build, programs: Sequence[str]) -> Artifact:
         """Each commit is built once for each command and script."""
@@ -100,10 +111,15 @@ class CommitBuilder(Sources):
             _check_out(source, tree, build.name)
             command = _in_the_work_tree(repository, tree, build.name)
             env = _without_git_variables() | {"FARM_COMMIT": build.name}
-            done = run_program(["sh", "-c", command], "the build command", self._deadline, cwd=tree, env=env)
+            done = run_program(
+                ["sh", "-c", f"exec 2>&1; {command}"], "the build command", self._deadline, cwd=tree, env=env
+            )
             output = tree / repository.output
+            log = self.cache.place("downloads", ("build log", str(source), build.name))
+            if done.returncode:
+                log.write_bytes(masked_output(done))
             try:
-                require_success(done, "the build command failed")
+                require_success(done, f"the build command failed, and its whole output is in {log}")
                 if not output.exists():
                     raise UserError(f"the build command left nothing at {repository.output}.")
                 arguments = {"name": build.label, "origin": f"{source}@{build.name}"}
@@ -133,8 +149,10 @@ def _check_out(source: Path, tree: Path, commit: str) -> None:
 def _script(repository: Repository) -> Path | None:
     """The file that the command starts with, or gives to a shell, if it is where the command was given."""
     found = _SCRIPT.match(repository.command)
-    path = Path(repository.folder, found["path"].strip("'\"")).expanduser() if found else None
-    return Path(os.path.normpath(path)) if path and path.is_file() else None
+    if found is None:
+        return None
+    path = Path(repository.folder, Path(os.path.expandvars(found["path"].strip("'\""))).expanduser())
+    return Path(os.path.normpath(path)) if path.is_file() else None
 
 
 def _is_tracked(repository: Repository, script: Path, commit: str) -> bool:

@@ -1,10 +1,11 @@
 """The time by which fetching and preparing a job's files must end."""
 
 import math
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from filelock import BaseFileLock, Timeout
 
@@ -22,9 +23,13 @@ class DeadlineError(UserError):
 class Deadline:
     at: float | None = None
     """By `time.monotonic`."""
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    """Once set, no time is left."""
 
     @property
     def seconds_left(self) -> float:
+        if self.cancelled.is_set():
+            return 0
         return math.inf if self.at is None else max(0.0, self.at - time.monotonic())
 
     def check(self, what: str) -> None:

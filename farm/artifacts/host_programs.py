@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from farm.artifacts.deadline import Deadline
@@ -35,13 +36,7 @@ def run_program(
         ) as child:
             try:
                 watchdog.stdin.write(b"%d\n" % child.pid)
-                stdout, stderr = child.communicate(stdin, min(deadline.seconds_left, _LONGEST_HOURS * 3600))
-            except subprocess.TimeoutExpired:
-                deadline.check(what)
-                raise UserError(
-                    f"farm stopped {what} after {_LONGEST_HOURS} hours. "
-                    "If it needs longer, run it yourself and name its result in 'from'."
-                ) from None
+                stdout, stderr = _output(child, stdin, what, deadline)
             finally:
                 watchdog.stdin.close()
                 watchdog.wait()
@@ -49,15 +44,33 @@ def run_program(
     return subprocess.CompletedProcess(argv, child.returncode, stdout, stderr)
 
 
+def _output(
+    child: subprocess.Popen[bytes], stdin: bytes, what: str, deadline: Deadline
+) -> tuple[bytes, bytes]:
+    for second in range(_LONGEST_HOURS * 3600):
+        with suppress(subprocess.TimeoutExpired):
+            return child.communicate(None if second else stdin, min(deadline.seconds_left, 1))
+        deadline.check(what)
+    raise UserError(
+        f"farm stopped {what} after {_LONGEST_HOURS} hours. "
+        "If it needs longer, run it yourself and name its result in 'from'."
+    )
+
+
 def require_success(
     done: subprocess.CompletedProcess[bytes], failure: str, secrets: Sequence[str] = ()
 ) -> None:
     if done.returncode:
-        from farm.config.secret_values import masked
-
-        # The command has this process's variables, and may quote its own text.
-        hidden = [*secrets, *(value for name, value in os.environ.items() if is_secret(name, value))]
-        hidden += [each for word in done.args for each in url_credentials(str(word))]
-        lines = masked(done.stderr or done.stdout, hidden).decode(errors="replace").strip().splitlines()
+        lines = masked_output(done, secrets).decode(errors="replace").strip().splitlines()
         said = "".join(f"\n  {line[:300]}" for line in lines[-6:])
         raise UserError(f"{failure} (exit status {done.returncode}){':' if said else '.'}{said}")
+
+
+def masked_output(done: subprocess.CompletedProcess[bytes], secrets: Sequence[str] = ()) -> bytes:
+    """Its stderr, or else its stdout."""
+    from farm.config.secret_values import masked
+
+    # The command has this process's variables, and may quote its own text.
+    hidden = [*secrets, *(value for name, value in os.environ.items() if is_secret(name, value))]
+    hidden += [each for word in done.args for each in url_credentials(str(word))]
+    return masked(done.stderr or done.stdout, hidden)

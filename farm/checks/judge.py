@@ -58,7 +58,8 @@ def judge(evidence: Evidence, engine: Engine) -> Judgement:
 
 
 def _judge_steps(evidence: Evidence, engine: Engine) -> Judgement:
-    if evidence.ending != "completed":
+    # A kernel that takes the device down during a follow-up does not undo what the task had shown.
+    if evidence.ending != "completed" and not (evidence.ending == "lost" and evidence.operator_steps):
         return ruling(_ENDINGS[evidence.ending].model_copy(update={"message": evidence.reason}))
     if failure := setup.failed_setup(evidence):
         return ruling(failure)

@@ -34,6 +34,8 @@ def matrix(
     form, service = chosen_format(form, as_json, _FORMATS), open_service()
     names = (read_aliases(aliases) if aliases else {}) | dict(map(_alias, alias or ()))
     now, earlier = service.runs.ids_of(runs or ["last"]), service.runs.ids_of(listed(against))
+    for run in filter(service.runs.is_bisection, (*now, *earlier)):
+        tell(f"warning: {run} is a bisection, so its cells mix good and bad builds. See `farm bisect {run}`.")
     built = service.reports.matrix(now, earlier, rows, columns, names)
     searched = (*now, *earlier) if alias else ()
     present = {model_key(result.model or "") for run in searched for result in service.runs.results(run)}

@@ -17,6 +17,8 @@ class Build(Frozen):
     label: str
     """Short, and unlike the others'. Its tasks have it as their engine's name."""
     subject: str = ""
+    merged: str | None = None
+    """Of a merge: the parent whose commits are not among the builds."""
     artifact: Artifact | None = None
     """Once it has been needed."""
     failure: str | None = None
@@ -37,7 +39,7 @@ class Cell(Frozen):
     """A task of the job, to be run on each build."""
 
     spec: TaskSpec
-    pool_id: int = 0
+    pool_id: int
 
 
 class Round(Frozen):
@@ -76,6 +78,8 @@ class Transition(Frozen):
     is_improvement: bool = False
     doubt: str = ""
     """Why it is not pinned on one build."""
+    symptom: Symptom | None = None
+    """The fault that begins here. A search for a metric has none."""
 
 
 class Conclusion(Frozen):
@@ -94,6 +98,8 @@ class Bisection(Frozen):
     target: DeviceFacts
     programs: tuple[str, ...] = ()
     """These two say what to take of a build."""
+    host: str = ""
+    """The computer that has the builds or the repository."""
     repository: Repository | None = None
     metric: str | None = None
     """The only one to look at. Verdicts are then not looked at either."""

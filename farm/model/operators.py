@@ -42,9 +42,11 @@ class OperatorReport:
     """Cases that were chosen and never started."""
     out_of_time: bool = False
     without_cases: tuple[str, ...] = ()
-    """Operators of the model for which the test program has no fitting case."""
+    """Operators of the model, and types of the job, for which the test program has no fitting case."""
     trouble: str = ""
     """Why the tests could not begin or go on."""
+    crash_at_exit: str = ""
+    """How the program died after its last case."""
     has_program: bool = True
     fallbacks: dict[str, int] = field(default_factory=dict)
     """How often each operator ran on the CPU, in one pass through the model."""

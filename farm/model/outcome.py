@@ -26,7 +26,7 @@ class Outcome:
     def status(self) -> Status:
         rows = self.comparison.rows if self.comparison else ()
         applies: dict[Status, bool] = {
-            "failed": self.fails(ENGINES_FAULT),
+            "failed": self.fails(ENGINES_FAULT) and not self.has_worse_step,
             "regression": self.has_worse_step or any(row.is_regression for row in rows),
             "incomplete": self.fails(),
             "degraded": Verdict.DEGRADED in self.verdicts,

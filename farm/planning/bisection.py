@@ -81,6 +81,8 @@ def with_build(document: Document, engine: str | None, source: str) -> tuple[Doc
         if name not in engines:
             raise document.error(("engines",), f"name the one to search with --engine: {', '.join(engines)}.")
         holder, key = engines, name
+    elif engine:
+        raise UserError(f"--engine {engine}: this job has no `engines` to choose from. Leave the option out.")
     entry = {"kind": holder[key]} if isinstance(holder.get(key), str) else holder.get(key)
     if isinstance(entry, dict):
         holder[key] = {own: value for own, value in entry.items() if own != "sha256"} | {"from": source}

@@ -63,7 +63,7 @@ class BisectionView:
         ]
         return History(
             builds=len(self.search.builds),
-            cells=[cell.spec.measured for cell in self.search.cells],
+            is_measured=[cell.spec.measured for cell in self.search.cells],
             rounds=rounds,
             metrics={each.name: each for each in metric_types(one.metrics for one in self.results.values())},
             unbuilt={index for index, build in enumerate(self.search.builds) if build.failure},
@@ -128,19 +128,20 @@ class BisectionView:
         for number, transition in enumerate(self.transitions, 1):
             step = f"step {number}: " * (len(self.transitions) > 1)
             found += [(step + label, text) for label, text in self._about(transition)]
-        return found + [
-            ("stepped round", f"{self.label(build)}: {why}") for build, why in self.skipped.items()
-        ]
+        found += [("skipped", f"{self.label(build)}: {why}") for build, why in self.skipped.items()]
+        if self.first and self.first.symptom and any(self.history.is_measured):
+            found.append(("not searched", "Speeds, since a fault comes first. For those, give --metric."))
+        return found
 
     @cached_property
     def skipped(self) -> dict[int, str]:
         found = {at: build.failure for at, build in enumerate(self.search.builds) if build.failure}
-        symptom = self.state.symptom
-        for build, own in self._by_build(symptom).items() if symptom else ():
+        if (symptom := self.state.symptom) is None:
+            return found
+        sought = [each.symptom for each in self.transitions if each.symptom]
+        for build, own in self._by_build(symptom).items():
             faults = [Invocation.of(each) for each in own]
-            is_other = all(
-                each.fault in (Verdict.FAILED, Verdict.WRONG) and not self._shows(each) for each in faults
-            )
+            is_other = all(_is_unusable(each, [symptom, *sought]) for each in faults)
             if is_other and 0 < build < self.history.last:
                 found[build] = f"{own[0].verdict} ({own[0].findings[0].code}) in {own[0].task}"
         return dict(sorted(found.items()))
@@ -217,6 +218,7 @@ class BisectionView:
                     "candidates": names[each.after + 1 : each.until + 1],
                     "change": each.interval and each.interval.model_dump(),
                     "reason": each.doubt or None,
+                    "verdict": each.symptom and each.symptom.verdict,
                 }
                 for each in self.transitions
             ],
@@ -256,12 +258,17 @@ class BisectionView:
             yield "why not one", transition.doubt
         else:
             yield "first better" if transition.is_improvement else "first bad", described(transition.until)
+            if merged := self.search.builds[transition.until].merged:
+                yield (
+                    "a merge",
+                    f"To search its branch, give --bad {merged[:12]} and a --good from its start.",
+                )
         yield "last before" if transition.is_improvement else "last good", described(transition.after)
         if transition.interval:
             yield "change", self._change(transition.interval)
-        elif symptom := self.state.symptom:
+        elif symptom := transition.symptom:
             by_build = self._by_build(symptom)
-            faulty = [each for each in by_build[transition.until] if self._shows(Invocation.of(each))]
+            faulty = [each for each in by_build[transition.until] if shows(Invocation.of(each), symptom)]
             before, after = (_tally(by_build[at]) for at in (transition.after, transition.until))
             yield "change", f"from {before} to {after}"
             for result in faulty[:1]:
@@ -287,9 +294,6 @@ class BisectionView:
             _tally([each for each in results if each.engine == self.label(at)]) for at in builds
         )
 
-    def _shows(self, invocation: Invocation) -> bool:
-        return self.state.symptom is not None and shows(invocation, self.state.symptom)
-
     def _by_build(self, symptom: Symptom) -> dict[int, list[Result]]:
         found: dict[int, list[Result]] = {}
         for round_ in (each for each in self.search.rounds if each.cell == symptom.cell):
@@ -310,6 +314,11 @@ def read_bisection(tx: Transaction, run: str) -> BisectionView | None:
     return BisectionView(
         run, search, {read_id("task", each.task): each for each in results.in_run(tx, run_id)}
     )
+
+
+def _is_unusable(invocation: Invocation, sought: Sequence[Symptom]) -> bool:
+    is_broken = invocation.fault in (Verdict.FAILED, Verdict.WRONG)
+    return is_broken and not any(shows(invocation, each) for each in sought)
 
 
 def _tally(own: Sequence[Result]) -> str:

@@ -83,8 +83,8 @@ class RunningAttempt(Protocol):
     def run(self, task: TaskSpec, steps: Sequence[Step]) -> tuple[StepResult, ...]:
         """Up to the first step that fails. They are not timed, and join the evidence only by `record`."""
 
-    def run_operator_steps(self, goal: OperatorGoal, seconds: float) -> tuple[StepResult, ...]:
-        """The engine's `operator_steps`, for at most this long."""
+    def run_operator_steps(self, goal: OperatorGoal, seconds: float) -> None:
+        """The engine's `operator_steps`, for at most this long. Each joins the evidence as it ends."""
 
     def fetch_host_build(self, source: str) -> Artifact: ...
 

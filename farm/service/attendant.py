@@ -1,5 +1,6 @@
 """The process that waits for a bisection also drives it: it makes the builds and adds the rounds."""
 
+import socket
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -8,12 +9,15 @@ from pathlib import Path
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.commits import BuildFailedError, CommitBuilder
+from farm.artifacts.deadline import DeadlineError
+from farm.artifacts.download import UnreachableError
 from farm.config.settings import Settings
 from farm.model.artifact import Artifact
 from farm.model.bisection import Bisection, Build, Conclusion, Round
 from farm.model.errors import ServiceError, UserError
 from farm.model.ids import read_id
 from farm.model.plan import PlannedTask
+from farm.model.task import TaskSpec
 from farm.report.bisection import BisectionView, read_bisection
 from farm.store import attempts, bisections, runs, tasks
 from farm.store.database import Database, Transaction
@@ -26,11 +30,25 @@ class BuildMaker:
         self._notify = notify
 
     def with_ends(self, search: Bisection) -> Bisection:
-        search = self.with_builds(search, (0, len(search.builds) - 1))
-        for which, build in (("good", search.builds[0]), ("bad", search.builds[-1])):
-            if build.failure:
+        for which, index in (("good", 0), ("bad", len(search.builds) - 1)):
+            search = self.with_builds(search, [index])
+            if (build := search.builds[index]).failure:
                 raise UserError(f"the {which} end, {build.label}, cannot be used: {build.failure}")
         return search
+
+    def require_inputs(self, specs: Iterable[TaskSpec], job: str) -> None:
+        """Without its model, every build would seem to fail."""
+        if self._artifact_url:
+            return
+        inputs = (each.model_copy(update={"build": None}) for spec in specs for each in spec.inputs)
+        for file in (file for each in inputs for file in each.files):
+            if not self._sources.cache.has(file):
+                raise UserError(
+                    f"{file.name} is no longer in the cache. Run `farm fetch {job}`, and try again."
+                )
+
+    def cancel(self) -> None:
+        self._sources.cancel()
 
     def with_builds(self, search: Bisection, wanted: Iterable[int]) -> Bisection:
         """Each of these then has its artifact, or its failure."""
@@ -49,8 +67,13 @@ class BuildMaker:
         try:
             artifact = self._artifact(search, build)
         except UserError as error:
-            # A repository that is gone, or a full disk, is no fault of this commit.
-            if search.repository and not isinstance(error, BuildFailedError):
+            # A folder that is gone, a server that is down or a full disk is no fault of this build.
+            is_gone = Path(build.name).is_absolute() and not Path(build.name).exists()
+            if is_gone:
+                raise UserError(f"{build.name} is gone. Put it back, and run `farm resume`.") from None
+            if isinstance(error, UnreachableError | DeadlineError) or (
+                search.repository and not isinstance(error, BuildFailedError)
+            ):
                 raise
             return build.model_copy(update={"failure": str(error)})
         if self._artifact_url and not artifact.device_path:
@@ -77,6 +100,11 @@ class Attendant:
         self._maker, self._notify = BuildMaker(settings, notify), notify
         self._name = uuid.uuid4().hex
         self._told = ""
+        with database.read() as tx:
+            search, self._job = bisections.find(tx, self._run_id), runs.get(tx, self._run_id).job
+            self._is_at_home = search is not None and search.host == socket.gethostname()
+            if search and not self._is_at_home and bisections.is_open(tx, self._run_id):
+                notify(f"{search.host} makes the builds of {run}. To take that over: farm resume {run}")
 
     @contextmanager
     def attending(self) -> Iterator[None]:
@@ -85,7 +113,8 @@ class Attendant:
         def renew() -> None:
             while True:
                 with suppress(ServiceError), self._database.write() as tx:
-                    bisections.attend(tx, self._run_id, self._name)
+                    if self._is_ours(tx) and runs.get(tx, self._run_id).cancelled:
+                        self._maker.cancel()
                 if over.wait(bisections.ATTENDANCE_SECONDS / 5):
                     return
 
@@ -114,13 +143,23 @@ class Attendant:
         else:
             self._tell(view.progress)
             wanted = dict.fromkeys(build for round_ in state.rounds for build in round_.builds)
-            made = self._maker.with_builds(search, wanted)
+            self._maker.require_inputs(
+                {each.cell: search.cells[each.cell].spec for each in state.rounds}.values(), self._job
+            )
+            try:
+                made = self._maker.with_builds(search, wanted)
+            except DeadlineError:
+                return
             failed = [made.builds[index] for index in wanted if made.builds[index].failure]
             for build in failed:
                 if build.artifact:  # The search rests on it already.
                     raise UserError(f"{build.label} is needed again: {build.failure} Then run `farm resume`.")
-                self._notify(f"stepping round {build.label}: {build.failure}")
+                self._notify(f"skipping {build.label}: {build.failure}")
             self._commit(view, lambda tx: self._add(tx, made, () if failed else state.rounds))
+
+    def _is_ours(self, tx: Transaction) -> bool:
+        """Also renews the claim."""
+        return self._is_at_home and bisections.attend(tx, self._run_id, self._name)
 
     def _is_due(self, tx: Transaction) -> bool:
         is_idle = not runs.has_work(tx, self._run_id) and bisections.is_open(tx, self._run_id)
@@ -129,7 +168,7 @@ class Attendant:
     def _commit(self, view: BisectionView, change: Callable[[Transaction], None]) -> bool:
         """Unless the search has moved on meanwhile, or is another process's."""
         with self._database.write() as tx:
-            is_ours = bisections.attend(tx, self._run_id, self._name) and self._is_due(tx)
+            is_ours = self._is_ours(tx) and self._is_due(tx)
             if is_ours := is_ours and bisections.find(tx, self._run_id) == view.search:
                 change(tx)
         return is_ours

@@ -1,10 +1,12 @@
 """Starting a bisection, from a job or from an alert."""
 
+import socket
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from farm.artifacts import commits
+from farm.checks.operators import listed
 from farm.config.document import Document
 from farm.model.bisection import Bisection, Build, Cell, Repository
 from farm.model.device import DeviceFacts
@@ -25,6 +27,8 @@ from farm.service import Requests
 from farm.service.attendant import BuildMaker
 from farm.service.jobs import EMBEDDED_WAIT_FOR_DEVICE
 from farm.store import bisections, runs, tasks
+
+_BUILDS_NAMED = 100
 
 
 @dataclass(frozen=True)
@@ -141,7 +145,13 @@ class Bisections(Requests):
             return read_bisection(tx, show_id("run", runs.named(tx, run).id))
 
     def _start(self, search: Bisection, plan: Plan, cells: Sequence[tuple[TaskSpec, Pool]]) -> str:
-        search = BuildMaker(self._settings, self._notify).with_ends(search)
+        maker = BuildMaker(self._settings, self._notify)
+        maker.require_inputs([spec for spec, _ in cells], plan.job)
+        search = maker.with_ends(search).model_copy(update={"host": socket.gethostname()})
+        if not search.repository:
+            self._notify(
+                f"the builds, in order: {listed([each.label for each in search.builds], _BUILDS_NAMED)}"
+            )
         empty = Plan(f"bisect {plan.name}", plan.job, (), (), plan.priority, None, plan.wait_for_device)
         plain = {"round": None, "names_operators": False, "expected_failures": ()}
         with self._database.write() as tx:

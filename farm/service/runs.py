@@ -1,5 +1,6 @@
 """Finding, following, cancelling and resuming runs. A run is named by its id, or by `last`."""
 
+import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -61,6 +62,7 @@ class Runs(Requests):
             revived = tasks.revive(tx, record.id, (Verdict.LOST, Verdict.CANCELLED))
             search = bisections.find(tx, record.id)
             if search and search.conclusion is None:
+                bisections.save(tx, record.id, search.model_copy(update={"host": socket.gethostname()}))
                 bisections.set_finished(tx, record.id, finished=False)
             if revived or (search and search.conclusion is None):
                 runs.reopen(tx, record.id)

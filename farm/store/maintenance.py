@@ -1,6 +1,7 @@
 """Work on a whole store: dropping old logs, and copying it into another."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -43,8 +44,20 @@ def drop_old_evidence(database: Database, older_than: float, *, dry_run: bool) -
 
 def digests_in_use(tx: Transaction) -> set[str]:
     open_runs = sa.select(runs.c.id).where(runs.c.ended_at.is_(None))
-    specs = tx.execute(sa.select(tasks.c.spec).where(tasks.c.run_id.in_(open_runs), tasks.c.state.in_(OPEN)))
-    return {each.digest for spec in specs.scalars() for inputs in spec.inputs for each in inputs.files}
+    specs = (
+        tx.execute(sa.select(tasks.c.spec).where(tasks.c.run_id.in_(open_runs), tasks.c.state.in_(OPEN)))
+        .scalars()
+        .all()
+    )
+    searches = (
+        tx.execute(sa.select(tables.bisections.c.search).where(tables.bisections.c.run_id.in_(open_runs)))
+        .scalars()
+        .all()
+    )
+    # Between its rounds, a bisection has no task.
+    every = chain(specs, (cell.spec for search in searches for cell in search.cells))
+    builds = {build.artifact.digest for search in searches for build in search.builds if build.artifact}
+    return builds | {each.digest for spec in every for inputs in spec.inputs for each in inputs.files}
 
 
 def copy_store(source: Database, target: Database) -> int:

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 import yaml
 
+from farm.artifacts.commits import commits_between
 from farm.lab.fleet import Fleet
 from farm.report.alerts import report_finished_runs
 from tests.bisection.builds import ASKING, WRONG, Repository, engine, write_builds, write_job
@@ -109,6 +110,10 @@ def test_a_stopped_search_goes_on_where_it_was(workbench, ending):
     _, said = child.communicate()
     assert ending == signal.SIGKILL or (child.returncode, "farm resume r1" in said) == (130, True)
     assert not workbench.json("bisect", "r1", status=1)["finished"]
+    if ending == signal.SIGINT:
+        moved = (workbench.folder / "builds").rename("elsewhere")
+        assert "is gone" in workbench.cli("resume", "r1", status=2).stderr
+        moved.rename("builds")
     found = workbench.json("resume", "r1")
     assert found["culprit"].endswith("/b3")
     assert len(starts(workbench.folder)) <= found["invocations"] + 1
@@ -130,7 +135,7 @@ def test_an_alert_gives_the_task_and_both_commits(workbench, repository):
         report_finished_runs(workbench.farm.database, None)
     (alert,) = workbench.json("alerts")["alerts"]
     (workbench.folder / "job.yaml").unlink()
-    found = workbench.json("bisect", "--alert", alert["number"], *repository.options)
+    found = workbench.json("bisect", "--alert", alert["alert"], *repository.options)
     assert (found["culprit"], found["builds"]) == (repository.commits[4], 5)
 
 
@@ -162,6 +167,37 @@ def test_a_fleet_runs_a_detached_search(workbench, postgres, redis_server):
         assert json.loads(workbench.cli("bisect", run, "--json").stdout)["culprit"].endswith("/b2")
 
 
+def test_a_good_commit_that_came_in_by_a_merge_clears_the_commits_before_it(repository):
+    repository.commit("old bug")
+    repository.git("branch", "feature")
+    good = repository.commit("mended")
+    repository.git("checkout", "-q", "feature")
+    repository.git("commit", "-q", "--allow-empty", "-m", "Still has the old bug")
+    before = repository.git("rev-parse", "HEAD")
+    repository.git("merge", "-q", "--no-edit", good)
+    merge, culprit = repository.git("rev-parse", "HEAD"), repository.commit("new bug")
+    builds = commits_between(repository.folder, good, "HEAD")
+    assert [(each.name, each.merged) for each in builds] == [(good, None), (merge, before), (culprit, None)]
+
+
+def test_gc_spares_a_search_that_is_building_and_cancel_ends_the_build(workbench, repository):
+    for at in range(3):
+        repository.commit(engine(at, 80 if at else 100))
+    write_job(workbench.folder)
+    (workbench.folder / "mk.sh").write_text(
+        f"[ $FARM_COMMIT != {repository.commits[1]} ] || {{ touch $BUILT.stuck; sleep 600; }}\n"
+        + repository.BUILD
+    )
+    options = ("--repo", repository.folder, "--build", "sh ~/mk.sh", "--from", "out", "--good", "HEAD~2")
+    child = workbench.start("bisect", "job.yaml", *options, HOME=str(workbench.folder))
+    eventually((workbench.folder / "built.stuck").exists)
+    workbench.cli("gc", "--older-than", "1s")
+    workbench.cli("cancel", "r1")
+    child.communicate()
+    (workbench.folder / "mk.sh").write_text(repository.BUILD)
+    assert workbench.json("resume", "r1", HOME=str(workbench.folder))["culprit"] == repository.commits[1]
+
+
 def test_mistakes_are_named_before_anything_runs(workbench, repository):
     write_builds(workbench.folder, 2, slow_from(1))
     write_job(workbench.folder)
@@ -170,10 +206,11 @@ def test_mistakes_are_named_before_anything_runs(workbench, repository):
         ("--builds", "absent/*"): "nothing matches",
         ("--builds", "builds/b0"): "only one build",
         ("--builds", "builds/*", "--good", "b7"): "none of the builds",
+        ("--builds", "builds/*", "--engine", "new"): "no `engines`",
         ("--repo", str(repository.folder)): "needs --build and --from",
         (*repository.options, "--good", "v9"): "has no such commit",
         (*repository.options, "--good", broken, "--bad", first): "no ancestor",
-        (*repository.options, "--good", first): "the bad end",
+        (*repository.options, "--good", first): "Syntax error",
     }
     for options, message in mistakes.items():
         assert message in workbench.cli("bisect", "job.yaml", *options, status=2).stderr

@@ -46,7 +46,7 @@ def test_swapped_ends_are_told():
     assert (conclusion.transitions, "swapped" in conclusion.reason) == ((), True)
 
 
-def test_builds_that_do_not_run_are_stepped_round():
+def test_builds_that_do_not_run_are_skipped():
     assert places(found(0, {40: 0.2}, broken=range(28, 36))) == [(39, 40, False)]
     assert places(found(0, {30: 0.2}, broken=range(28, 36))) == [(27, 36, True)]
     assert places(found(0, wrong_from=30, broken=[29])) == [(28, 30, True)]
@@ -69,3 +69,25 @@ def test_a_quiet_device_needs_fewer_runs():
     for device in devices:
         search(device)
     assert all(quieter.turn < noisier.turn for quieter, noisier in pairwise(devices))
+
+
+@seeds
+def test_a_small_step_is_not_hidden_by_a_large_one(seed):
+    assert places(found(seed, {9: 0.08, 40: 0.4}, noise=0.01)) == [(8, 9, False), (39, 40, False)]
+
+
+def test_wrong_answers_and_later_crashes_are_two_steps():
+    steps = found(0, wrong_from=20, broken=range(40, 64)).transitions
+    assert [(each.until, each.doubt, each.symptom.verdict) for each in steps] == [
+        (20, "", "wrong"),
+        (40, "", "failed"),
+    ]
+
+
+def test_one_accident_of_the_good_build_hides_nothing():
+    class Stumbling(Device):
+        def run(self, build):
+            self.broken = () if self.turn else (0,)
+            return super().run(build)
+
+    assert places(search(Stumbling(random.Random(0), wrong_from=21))) == [(20, 21, False)]

@@ -133,4 +133,4 @@ def test_on_blas_all_but_matrix_products_fall_back(workbench, write, llama_bin, 
     assert "operators-on-cpu" in codes(result)
     assert (result.fallbacks["RMS_NORM"], result.fallbacks["ROPE"]) == (61, 60)
     assert result.fallbacks["MUL_MAT"] == 30  # Of 271. BLAS leaves it one of attention's in each layer.
-    assert workbench.json("matrix")["fallbacks"][0]["operator"] == "RMS_NORM"
+    assert {each["operator"] for each in workbench.json("matrix")["fallbacks"]} == set(result.fallbacks)

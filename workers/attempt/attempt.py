@@ -150,23 +150,24 @@ class Attempt:
     def run(self, task: TaskSpec, steps: Sequence[Step]) -> tuple[StepResult, ...]:
         return self._runner.run_all(task, steps)
 
-    def run_operator_steps(self, goal: OperatorGoal, seconds: float) -> tuple[StepResult, ...]:
+    def run_operator_steps(self, goal: OperatorGoal, seconds: float) -> None:
         task, workspace, runner = self._task, self._workspace("build", "model"), self._runner
         survey = survey_of(task, self.evidence.inputs, workspace, runner, self._host.surveys)
         steps = find_engine(task.engine_kind).operator_steps(
             goal, with_paths(task, workspace), workspace, survey
         )
-        results: list[StepResult] = []
-        deadline, phase = time.monotonic() + seconds, "running" if goal == "test" else "triage"
+        field, phase = ("steps", "running") if goal == "test" else ("operator_steps", "triage")
+
+        def keep(result: StepResult) -> None:
+            self.record(**{field: (*getattr(self.evidence, field), result)})
+
+        deadline = time.monotonic() + seconds
         with suppress(StopIteration):
             step = next(steps)
             while (left := deadline - time.monotonic()) > 0:
                 self.report(phase, step.name)
                 complete = with_environment(step, task, workspace)
-                step = steps.send(
-                    runner.run(complete, min(step.timeout or left, left), results.append, observe=None)
-                )
-        return tuple(results)
+                step = steps.send(runner.run(complete, min(step.timeout or left, left), keep, observe=None))
 
     def fetch_host_build(self, source: str) -> Artifact:
         return self._host.fetch_build(source, partial(self.report, "triage"))

@@ -57,7 +57,7 @@ class Operators(TaskKind):
         return [draft.with_spec(params=spec.params | label) for label in labels]
 
     def after_steps(self, attempt: RunningAttempt) -> None:
-        attempt.record(steps=attempt.run_operator_steps("test", attempt.evidence.task.timeout))
+        attempt.run_operator_steps("test", attempt.evidence.task.timeout)
 
     def check(self, case: Case) -> Iterable[Finding]:
         return checks.check_operators(case)

@@ -12,8 +12,6 @@ from farm.model.result import JudgedTask
 from farm.model.verdict import Finding, Verdict
 from farm.sdk.case import Case, Lap
 
-_NOTHING_CONCLUDED = "nothing-concluded"
-
 
 def check_operators(case: Case) -> Iterator[Finding]:
     report = case.operators or OperatorReport()
@@ -21,18 +19,25 @@ def check_operators(case: Case) -> Iterator[Finding]:
     # `failed` would outrank `wrong`, which says more.
     failed = None if "wrong" in statuses else Verdict.FAILED
     yield from failing_operators(_without(report, "crashed"), Verdict.WRONG)
-    for finding in failing_operators(_without(report, "wrong"), failed):
-        signature = (finding.signature or "").replace("operator-wrong", "operator-crashed")
-        yield finding.model_copy(update={"code": "operator-crashed", "signature": signature})
+    for each in failing_operators(_without(report, "wrong")):
+        signature = (each.signature or "").replace("operator-wrong", "operator-crashed")
+        yield Finding(
+            code="operator-crashed",
+            verdict=failed,
+            message=each.message,
+            next_step=each.next_step,
+            signature=signature,
+        )
     if not report.cases:
         yield _why_no_cases(case, report)
     elif report.out_of_time:
-        message = f"{report.not_run:,} cases had not run when the {case.task.timeout:g} s were over."
+        left = f", with {report.not_run:,} cases left" if report.not_run else ""
+        message = f"The {case.task.timeout:g} s were over{left}{report.trouble and ': '}{report.trouble}."
         fix = "Raise the job's `timeout`, or choose fewer cases with `only` and `types`."
         yield Finding(code="timeout", verdict=failed, message=message, next_step=fix, signature="timeout")
     elif report.not_run or report.trouble:
-        how_many = f"{report.not_run:,} cases" if report.not_run else "The other cases"
-        message = f"{how_many} were not run: {report.trouble or 'the test program passed over them'}."
+        how_many = f"{report.not_run:,} cases were not run" if report.not_run else "Some cases have no result"
+        message = f"{how_many}: {report.trouble or 'the test program passed over them'}."
         yield Finding(code="cases-not-run", verdict=failed, message=message, signature="cases-not-run")
     elif "inconclusive" in statuses and statuses <= {"inconclusive", "unsupported"}:
         yield _nothing_concluded("No case passed or failed, so nothing is known of these operators.")
@@ -48,6 +53,8 @@ def unconcluded(report: OperatorReport) -> Iterator[Finding]:
         reasons = "; ".join(reason for reason, _ in Counter(each.reason for each in cases).most_common(3))
         message = f"{len(cases):,} of {total:,} cases are inconclusive ({reasons}): {_counts(cases)}."
         yield note("cases-inconclusive", message)
+    if report.crash_at_exit:
+        yield note("crash-at-exit", f"The test program died after its last case ({report.crash_at_exit}).")
     if report.without_cases:
         message = f"The test program has no fitting case for {listed(report.without_cases)}."
         yield note("operators-untested", message)
@@ -73,7 +80,7 @@ def _why_no_cases(case: Case, report: OperatorReport) -> Finding:
 
 def _nothing_concluded(message: str) -> Finding:
     return Finding(
-        code=_NOTHING_CONCLUDED, verdict=Verdict.FAILED, message=message, signature=_NOTHING_CONCLUDED
+        code="nothing-concluded", verdict=Verdict.FAILED, message=message, signature="nothing-concluded"
     )
 
 

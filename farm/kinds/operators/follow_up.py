@@ -24,7 +24,7 @@ def follow_up(attempt: RunningAttempt, *, triage: bool) -> None:
     if not (task.names_operators and "operators" in find_engine(task.engine_kind).kinds):
         return
     if goal := _goal(attempt, triage):
-        attempt.record(operator_steps=attempt.run_operator_steps(goal, min(task.timeout, _MOST_SECONDS)))
+        attempt.run_operator_steps(goal, min(task.timeout, _MOST_SECONDS))
 
 
 def _goal(attempt: RunningAttempt, triage: bool) -> OperatorGoal | None:
@@ -66,10 +66,17 @@ def _no_culprit(case: Case) -> Finding:
         return note(
             "operators-not-tested", f"{len(passed):,} cases of the model's operators pass, but {why}."
         )
-    operators = listed(sorted({each.operator for each in passed}), _MOST_NAMED)
+    cleared = {each.operator for each in passed}
+    open_ = sorted({*report.without_cases, *(each.operator for each in report.cases)} - cleared)
+    which, remains = (
+        ("Each operator that could be tested", f"{listed(open_, _MOST_NAMED)}, and ")
+        if open_
+        else ("Each operator", "")
+    )
     return note(
         "operators-passed",
-        f"Each operator passes alone on {report.device}, in {len(passed):,} cases: {operators}. "
-        "What remains is what only a whole graph shows: fusions, the reuse of memory, and synchronisation.",
+        f"{which} passes alone on {report.device}, in {len(passed):,} cases: "
+        f"{listed(sorted(cleared), _MOST_NAMED)}. What remains is {remains}what only a whole graph shows: "
+        "fusions, the reuse of memory, and synchronisation.",
         "Switch off the backend's fusions, then offload fewer layers until the output is right.",
     )

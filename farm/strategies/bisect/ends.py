@@ -16,6 +16,7 @@ _LOOKS = (1, 2, 4, 6, 8, 10, 12, 14, 16)
 _FIRST_LOOK_AT_SPEEDS = 4
 _ROUNDS_FOR_A_RARE_FAULT = 12
 """A fault that strikes three runs in ten then stays hidden once in 70 times."""
+_TIMES_AS_OFTEN = 4
 _FALSE_ALARMS = 0.01
 _GRAVEST_FIRST = (Verdict.WRONG, Verdict.FAILED, Verdict.IMPLAUSIBLE, Verdict.DEGRADED)
 
@@ -40,7 +41,9 @@ class _Difference:
 
 
 def search(history: History) -> Conclusion:
-    cells = [cell for cell, is_measured in enumerate(history.cells) if is_measured or not history.metric]
+    cells = [
+        cell for cell, is_measured in enumerate(history.is_measured) if is_measured or not history.metric
+    ]
     differences: list[_Difference] = []
     sign = -1 if history.seeks_improvement else 1
     for look in _LOOKS:
@@ -53,7 +56,9 @@ def search(history: History) -> Conclusion:
                 return conclusion
         cells = [cell for cell in cells if look < 2 or not all(_is_broken(good) for good, _ in seen[cell])]
         if not cells:
-            return Conclusion(reason="the good build fails or is wrong too")
+            if any(_is_broken(bad) for own in seen.values() for _, bad in own):
+                return Conclusion(reason="the good build fails or is wrong too")
+            return Conclusion(reason="only the good build fails or is wrong, so the two may be swapped")
         if look >= _FIRST_LOOK_AT_SPEEDS:
             differences = [each for cell in cells for each in _differences(history, cell, seen[cell])]
         clear = [each for each in differences if each.is_clear(len(differences))]
@@ -73,16 +78,24 @@ def search(history: History) -> Conclusion:
 
 
 def _new_faults(seen: Mapping[int, _Pairs]) -> list[Symptom]:
-    """Those of the bad build that the good one has not shown. The most frequent comes first."""
+    """Those of the bad build that the good one shows only by accident, if at all. The most frequent first."""
     counts: dict[Symptom, int] = {}
     for cell, own in seen.items():
-        if not any(_is_broken(good) for good, _ in own):
-            for _, bad in own:
-                if bad.fault and all(good.fault != bad.fault for good, _ in own):
-                    symptom = Symptom(cell=cell, verdict=bad.fault, code=bad.code)
-                    counts[symptom] = counts.get(symptom, 0) + 1
+        if 2 * sum(_is_broken(good) for good, _ in own) < len(own):
+            for symptom in {
+                Symptom(cell=cell, verdict=bad.fault, code=bad.code) for _, bad in own if bad.fault
+            }:
+                before, after = (sum(verdicts.shows(pair[end], symptom) for pair in own) for end in (0, 1))
+                if after >= _TIMES_AS_OFTEN * before:
+                    counts[symptom] = after
     return sorted(
-        counts, key=lambda each: (-counts[each], _GRAVEST_FIRST.index(each.verdict or Verdict.WRONG))
+        counts,
+        key=lambda each: (
+            -counts[each],
+            _GRAVEST_FIRST.index(each.verdict or Verdict.WRONG),
+            each.cell,
+            each.code,
+        ),
     )
 
 
@@ -95,7 +108,7 @@ def _differences(history: History, cell: int, seen: _Pairs) -> Iterator[_Differe
         each for each in history.metrics.values() if each.better and history.metric in (None, each.name)
     ]
     main = metrics if history.metric else main_metrics(metrics)
-    for metric in metrics if history.cells[cell] else ():
+    for metric in metrics if history.is_measured[cell] else ():
         own = pairs.losses(seen, metric)
         values = (each.values.get(metric.name, 0) for pair in seen for each in pair)
         if len(own) > 2 and not metric.is_negligible(values):
@@ -104,7 +117,7 @@ def _differences(history: History, cell: int, seen: _Pairs) -> Iterator[_Differe
 
 def _no_change(history: History, differences: Sequence[_Difference], sign: int) -> Conclusion:
     if not differences:
-        if history.metric or any(history.cells):
+        if history.metric or any(history.is_measured):
             what = history.metric or "a metric with a direction"
             return Conclusion(reason=f"the two ends gave too few valid figures of {what} to compare")
         return Conclusion(

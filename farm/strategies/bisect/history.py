@@ -41,8 +41,8 @@ class Invocation:
 @dataclass(frozen=True)
 class History:
     builds: int
-    cells: Sequence[bool]
-    """For each, whether it is run for its metrics."""
+    is_measured: Sequence[bool]
+    """For each cell, whether it is run for its metrics."""
     rounds: Sequence[tuple[Round, Sequence[Invocation]]]
     metrics: Mapping[str, MetricType]
     unbuilt: Collection[int] = ()

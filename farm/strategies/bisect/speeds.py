@@ -24,6 +24,8 @@ _FALSE_STEPS = 0.004
 _MISSED_STEPS = 0.1
 # Shares of the change that is being explained.
 _SMALLEST_STEP, _SMALLEST_OTHER_STEP, _MOST_OF_IT = 0.15, 0.4, 0.7
+_ALWAYS_SOUGHT = math.log1p(0.04)
+"""Beside a step of any size, the search goes on until another of this size is ruled out."""
 _RUNS_WITHOUT_A_FIGURE = 4
 _OWN_LEVEL = 1.5
 """Standard errors."""
@@ -74,14 +76,19 @@ class _Search:
         else:
             yield self._spread(low, high, total, path)
             return
-        least = max(self._least, _SMALLEST_OTHER_STEP * abs(step.loss.value))
+        least = max(self._least, min(_SMALLEST_OTHER_STEP * abs(step.loss.value), _ALWAYS_SOUGHT))
         yield from self._rest(low, before, sign, least)
         yield self._transition(before, after, step, doubt_about(before, after))
         yield from self._rest(after, high, sign, least)
 
     def _rest(self, low: int, high: int, sign: float, least: float) -> Iterator[Transition]:
-        if low < high and (rest := self._real_change("rest", low, high, sign, least, either_way=True)):
-            yield from self.explain(low, high, rest)
+        """Any clear change counts, in either direction. It runs until one of `least` is ruled out."""
+        for rest in self._looks("rest", low, high, (low, high)) if low < high else ():
+            if abs(rest.loss.value) > max(rest.loss.half_width(_FALSE_STEPS), self._least):
+                yield from self.explain(low, high, rest)
+                return
+            if _rules_out(rest.loss, sign, least):
+                return
 
     def _narrow(self, purpose: Purpose, low: int, high: int, total: Estimate) -> Iterator[tuple[int, int]]:
         """Ever smaller ranges. It needs only to be sure that the half which it keeps holds some change."""
@@ -103,13 +110,12 @@ class _Search:
             yield low, high
 
     def _real_change(
-        self, purpose: Purpose, low: int, high: int, sign: float, least: float, *, either_way: bool = False
+        self, purpose: Purpose, low: int, high: int, sign: float, least: float
     ) -> _Measured | None:
         for measured in self._looks(purpose, low, high, (low, high)):
-            change = measured.loss.value * sign
-            if (abs(change) if either_way else change) > max(measured.loss.half_width(_FALSE_STEPS), least):
+            if measured.loss.value * sign > max(measured.loss.half_width(_FALSE_STEPS), least):
                 return measured
-            if change + measured.loss.half_width(_MISSED_STEPS) < least * 1.25:
+            if _rules_out(measured.loss, sign, least):
                 break
         return None
 
@@ -147,3 +153,7 @@ class _Search:
         return Transition(
             after=low, until=high, interval=interval, is_improvement=is_improvement, doubt=doubt
         )
+
+
+def _rules_out(loss: Estimate, sign: float, least: float) -> bool:
+    return loss.value * sign + loss.half_width(_MISSED_STEPS) < least * 1.25

@@ -16,6 +16,7 @@ from farm.strategies.bisect.history import (
     middle,
 )
 
+_GRAVEST_FIRST = (Verdict.FAILED, Verdict.WRONG, Verdict.IMPLAUSIBLE, Verdict.DEGRADED, None)
 _RUNS_FOR_A_RATE = 4
 _RUNS_TO_SEE_IT_AGAIN = 20
 _MOST_CLEAN_RUNS = 80
@@ -26,8 +27,29 @@ _ON_THE_WAY, _AT_THE_END = 0.2, 0.001
 
 def search(history: History, symptom: Symptom) -> Conclusion | None:
     """None if the fault does not come again."""
-    by_build = history.by_build(symptom.cell)
-    usual = {each.fault for each in by_build[0]} - {symptom.verdict, Verdict.FAILED, Verdict.WRONG} | {None}
+    found = _first_with(history, symptom, history.last)
+    # The last build without this fault may have a milder one, which is then an earlier step.
+    while found and found.transitions and found.symptom:
+        before, own = found.transitions[0].after, history.by_build(symptom.cell)
+        milder = _milder_than(found.symptom) - {None, *(each.fault for each in own[0])}
+        seen = next((each for each in own[before] if each.fault in milder), None)
+        other = seen and Symptom(cell=symptom.cell, verdict=seen.fault, code=seen.code)
+        earlier = other and _first_with(history, other, before)
+        if not (earlier and earlier.transitions):
+            break
+        found = Conclusion(symptom=other, transitions=(*earlier.transitions, *found.transitions))
+    return found
+
+
+def _milder_than(symptom: Symptom) -> set[Verdict | None]:
+    """A run with one of these verdicts went far enough to have shown the symptom."""
+    return set(_GRAVEST_FIRST[_GRAVEST_FIRST.index(symptom.verdict) + 1 :])
+
+
+def _first_with(history: History, symptom: Symptom, last: int) -> Conclusion | None:
+    by_build = {build: own for build, own in history.by_build(symptom.cell).items() if build <= last}
+    usual = {each.fault for each in by_build[0]} - {symptom.verdict, Verdict.FAILED, Verdict.WRONG}
+    usual |= _milder_than(symptom)
     faulty = {build: sum(shows(each, symptom) for each in own) for build, own in by_build.items()}
     clean = {build: sum(each.fault in usual for each in own) for build, own in by_build.items()}
     unusable = {*history.unbuilt} | {
@@ -44,7 +66,6 @@ def search(history: History, symptom: Symptom) -> Conclusion | None:
     def needed(first: int, risk: float) -> int:
         return _clean_runs_needed(first, faulty, clean, risk)
 
-    last = history.last
     if faulty[last] < 2 and len(by_build[last]) >= _RUNS_TO_SEE_IT_AGAIN:
         return None
     if faulty[last] < 2 or len(by_build[last]) < _RUNS_FOR_A_RATE:
@@ -71,7 +92,8 @@ def search(history: History, symptom: Symptom) -> Conclusion | None:
     if clean[low] < needed(high, _AT_THE_END):
         raise run(low, (low, high))
     return Conclusion(
-        symptom=symptom, transitions=(Transition(after=low, until=high, doubt=doubt_about(low, high)),)
+        symptom=symptom,
+        transitions=(Transition(after=low, until=high, doubt=doubt_about(low, high), symptom=symptom),),
     )
 
 

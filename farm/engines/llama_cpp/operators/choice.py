@@ -11,6 +11,15 @@ from farm.plugin import OperatorCase
 FUSIONS = (
     *("ADD_RMS_NORM", "GROUP_NORM_MUL_ADD", "MUL_MAT_ID_FUSION", "MUL_MAT_VEC_FUSION", "NORM_MUL_ADD"),
     *("RMS_NORM_MUL_ADD", "RMS_NORM_MUL_ROPE", "RMS_NORM_SCALE", "ROPE_SET_ROWS", "TOPK_MOE"),
+    *(
+        "GATED_DELTA_NET_CACHE_FUSION",
+        "L2_NORM_BATCH",
+        "MOE_REDUCE",
+        "MUL_MAT_ID_SHARED",
+        "RELU_SQR",
+        "SOFTCAP",
+    ),
+    *("SNAKE_FUSE", "SSM_CONV_BIAS_SILU", "SSM_SCAN_CACHE_FUSION", "SSM_SCAN_ROLLBACK", "TOPK_QSA"),
 )
 """The program tests these, and leaves them out of its list."""
 

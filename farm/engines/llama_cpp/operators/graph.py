@@ -45,7 +45,7 @@ class ModelGraph:
 
     def operators(self, known: Collection[str], device: str | None = None) -> list[str]:
         """With a `device`, only those that run on it. `known` are whole names, for those that were cut."""
-        names = {node.operator for nodes in self.passes for node in nodes if device in (None, node.device)}
+        names = {node.operator for nodes in self.passes for node in nodes if _is_on(node, device)}
         return sorted({_whole(name, known) for name in names})
 
     @property
@@ -77,7 +77,7 @@ def read_graph(log: str) -> ModelGraph:
             passes[-1].clear()
     cache = _CACHE.search(log)
     sizes = re.findall(
-        r"(?:print_info|print_meta): (n_embd|n_ff|n_embd_head_k|rope type) += \[?([0-9]{1,9})", log
+        r"(?:print_info|print_meta): (n_embd|n_ff|n_head|n_embd_head_k|rope type) += \[?([0-9]{1,9})", log
     )
     return ModelGraph(
         passes=tuple(tuple(nodes) for nodes in passes if nodes),
@@ -85,6 +85,11 @@ def read_graph(log: str) -> ModelGraph:
         cache_types=(cache[1].lower(), cache[2].lower()) if cache else ("f16", "f16"),
         sizes={name: int(value) for name, value in sizes},
     )
+
+
+def _is_on(node: Node, device: str | None) -> bool:
+    """The graph names backends, which may differ from their devices: `OpenCL` runs on `GPUOpenCL`."""
+    return device is None or (node.device == device if is_host(device) else not is_host(node.device))
 
 
 def _operator(printed: str, node: str) -> str:

@@ -7,10 +7,13 @@ from dataclasses import replace
 from farm.engines.llama_cpp.operators.cases import case_named
 from farm.plugin import NUMBER, Block, OperatorCase, by_shape, is_crash
 
-ONLY_LISTED = "only listed, not run"
+NOT_ALLOCATED = "its tensors could not be allocated"
+GOES_ON = "farm: the log goes on in the next task"
 
 _NAME = r"(?<![\w\[])(?P<name>[A-Z][A-Z0-9_]{1,40}\((?:\w{1,40}=[^\n]{0,2000}?)?\))"
-_ENDING = r"(?:OK|FAIL|not supported|(?:NOT )?SUPPORTED)\b"
+_ENDING = r"(?:OK|FAIL|not supported|(?:NOT )?SUPPORTED|failed to allocate|runs(?= -))\b"
+_NO_VERDICT = {"SUPPORTED": "only listed, not run", "runs": "only timed", "failed to allocate": NOT_ALLOCATED}
+_WITHOUT_A_NEWLINE = re.compile(r"failed to allocate tensors \S+ ")
 _CASE = re.compile(rf"{_NAME}:(?: (?P<rest>.*)|$)")
 _ENDS = re.compile(rf"(?:^|\s)({_ENDING})")
 _FAILING = re.compile(rf"^\s*{_NAME}\s*$")
@@ -24,6 +27,7 @@ _FRAME = re.compile(
     r"|[0-9]+/[0-9]+ (?:tests|backends) passed|Failing tests:$|Backend (?:name: |\S+: (?:OK|FAIL)))"
     r'|"backend_name","op_name"|test_backend_ops \('
 )
+_SUMMARY = re.compile(r"[0-9] tests passed|Backend [^\s/]+: (?:OK|FAIL)")
 _COMPLAINT = re.compile(
     rf"(?:\[(?P<node>\w+)\] )?(?:(?:ERR|NMSE) = (?P<error>{NUMBER}) > (?P<limit>{NUMBER})"
     r"|(?P<what>NaN at index [0-9]+|inf (?:sign )?mismatch:) \(?\S+=(?P<own>\S+) \S+=(?P<cpu>[^\s)]+)"
@@ -36,7 +40,7 @@ _CASES_IN_A_BLOCK = 2000
 def read_cases(text: str) -> Iterator[OperatorCase]:
     """Those that ended. A driver's own lines may stand between a case's complaints, its name and its end."""
     said, name = "", None
-    for line in text.split("\n"):
+    for line in _WITHOUT_A_NEWLINE.sub("\\g<0>\n", text).split("\n"):
         if row := _row(line):
             _, operator, params, mode, supported, error = row.groups()
             ending = "SUPPORTED" if mode == "support" else "FAIL" if error else "OK"
@@ -45,6 +49,8 @@ def read_cases(text: str) -> Iterator[OperatorCase]:
             continue
         if found := _CASE.search(line):
             said, name, line = f"{said} {line[: found.start()]}", found["name"], found["rest"] or ""
+        elif _FRAME.search(line) or _BACKEND.search(line):
+            said, name = "", None
         said = f"{said[-4000:]} {line}"
         if name and (ends := _ENDS.search(line)):
             yield _ended(name, ends[1], said)
@@ -52,7 +58,7 @@ def read_cases(text: str) -> Iterator[OperatorCase]:
 
 
 def unended_case(text: str) -> str | None:
-    """Older builds print a case's name before they run it."""
+    """Older builds print a case's name before they run it. In a pipe, newer ones can lose its verdict."""
     last = next((found for line in reversed(text.split("\n")) if (found := _CASE.search(line))), None)
     if last is None or _ENDS.search(text[text.rindex(last["name"]) + len(last["name"]) :]):
         return None
@@ -72,20 +78,14 @@ def device_of(text: str) -> str | None:
     return next(filter(None, map(_device_named, text.split("\n"))), None)
 
 
-def device_started(text: str) -> str | None:
-    """The last device that it did not skip."""
-    lines = [line for line in text.split("\n") if line.strip()]
-    pairs = zip(lines, [*lines[1:], "Skipping"], strict=True) if lines else ()
-    started = [
-        found[1] for line, after in pairs if (found := _BACKEND.search(line)) and "Skipping" not in after
-    ]
-    return started[-1] if started else None
+def has_summary(text: str) -> bool:
+    """Whether the program came to the end of a device's cases."""
+    return bool(_SUMMARY.search(text))
 
 
 def crash_line(text: str) -> str | None:
-    return next(
-        (line.strip() for line in text.split("\n") if _ASSERTION.search(line) or is_crash(line)), None
-    )
+    lines = ((found["rest"] or "") if (found := _CASE.search(line)) else line for line in text.split("\n"))
+    return next((line.strip() for line in lines if _ASSERTION.search(line) or is_crash(line)), None)
 
 
 @by_shape
@@ -108,15 +108,18 @@ def _parts(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[list[str], list[t
     header: list[str] = []
     part: list[tuple[int, str]] = []
     seen: set[str] = set()
-    cases, device = 0, None
+    cases, device, began = 0, None, None
     for number, text in lines:
         is_header, named = bool(_BACKEND.search(text)), _device_named(text) or device
-        if part and (is_header or named != (device or named) or cases >= _CASES_IN_A_BLOCK):
-            yield header, part
+        is_other = is_header or named != (device or named)
+        if part and (is_other or (cases >= _CASES_IN_A_BLOCK and (_CASE.search(text) or _row(text)))):
+            yield header, part if is_other else [*part, (number, GOES_ON)]
             part, cases = [], 0
         if is_header or named != device:
-            header, seen, device = [text] * is_header, set(), named
-        if is_header or ((failing := _FAILING.search(text)) and failing["name"] in seen):
+            header, seen, device, began = [text] * is_header, set(), named, number
+        # The closing list of a long log names cases that earlier blocks hold.
+        is_long = began is not None and number - began > _CASES_IN_A_BLOCK
+        if is_header or ((failing := _FAILING.search(text)) and (is_long or failing["name"] in seen)):
             continue
         part.append((number, text))
         if found := _CASE.search(text):
@@ -140,7 +143,7 @@ def _ended(name: str, ending: str, said: str) -> OperatorCase:
     if ending.lower().startswith("not"):
         return replace(case, status="unsupported")
     if ending != "FAIL":
-        return replace(case, status="passed") if ending == "OK" else replace(case, reason=ONLY_LISTED)
+        return replace(case, status="passed") if ending == "OK" else replace(case, reason=_NO_VERDICT[ending])
     complaints = list(_COMPLAINT.finditer(said))
     doubts = [_doubt(each) for each in complaints]
     proof = next((each for each, doubt in zip(complaints, doubts, strict=True) if not doubt), None)

@@ -47,6 +47,10 @@ def read_report(results: Sequence[StepResult]) -> OperatorReport:
         trouble=recorded.get(steps.STOPPED)
         or _unlisted_trouble(runs)
         or ("the time ran out" * (was_cut and not runs)),
+        crash_at_exit=next(
+            (_how_it_died(each) for each in runs if steps.has_ended(each) and each.exit_status not in (0, 1)),
+            "",
+        ),
         has_program=asked is None or steps.has_program(asked),
         fallbacks=read_graph(decode(by_name[steps.GRAPH].stderr)).fallbacks if steps.GRAPH in by_name else {},
     )
@@ -66,20 +70,17 @@ def _of_runs(
         is_over = steps.has_ended(result)
         done = len(asked) if is_over else steps.ended_before_the_end(result, asked)
         names = {case.name for case in ended}
-        silent = "its tensors could not be allocated" if "failed to allocate" in text else "it gave no result"
+        silent = output.NOT_ALLOCATED if "failed to allocate" in text else "it gave no result"
         yield from ((result, replace(case, reason=silent)) for case in asked[:done] if case.name not in names)
-        if is_over or not steps.has_started(result):
+        if is_over or (result.timed_out and not _is_a_hang(result)):
             continue
-        name = output.unended_case(text) or (
-            asked[done].name if kind == steps.CASES and asked[done:] else None
-        )
-        if result.timed_out and (done or not _is_a_hang(result) or (kind == steps.WHOLE and asked)):
-            continue
+        is_alone = kind == steps.CASES and len(asked) == 1
+        name = asked[0].name if is_alone else None if asked else output.unended_case(text)
         case = replace(case_named(name or f"{operator}()"), status="crashed", reason=_how_it_died(result))
         if name:
             crashes[operator] += 1
             yield result, case
-        else:
+        elif not result.timed_out:  # Many slow cases take as long as one that hangs.
             unexplained[operator] = (
                 result,
                 replace(case, reason=f"{case.reason}, in a case that is not known"),
@@ -95,9 +96,10 @@ def _is_a_hang(result: StepResult) -> bool:
 
 def _unlisted_trouble(runs: Sequence[StepResult]) -> str:
     for result in runs:
-        kind, _, span = result.step.name.split()
+        kind, operator, span = result.step.name.split()
         if kind == steps.WHOLE and len(set(span.split("-"))) == 1 and not steps.has_ended(result):
-            return f"{OPERATORS} does not list them, so farm cannot go on where it stopped"
+            where = output.unended_case(steps.printed(result)) or operator
+            return f"{OPERATORS} stopped at {where}, and has no list from which farm could go on"
     return ""
 
 
@@ -105,7 +107,8 @@ def _how_it_died(result: StepResult) -> str:
     if result.timed_out:
         return f"hung for {result.seconds or 0:.0f} s"
     said = output.crash_line(decode(result.stderr))
-    status = result.exit_status or 0
+    if (status := result.exit_status) is None:
+        return "the link to the device was lost"
     return (
         said.rpartition("/")[2][:160]
         if said
@@ -141,16 +144,21 @@ def _gravest(cases: Iterable[OperatorCase]) -> list[OperatorCase]:
 def _imported(text: str) -> OperatorReport:
     cases = list(output.read_cases(text))
     ended = {case.name for case in cases}
-    unseen = (name for name in output.named_as_failing(text) if name not in ended)
+    unseen = [name for name in output.named_as_failing(text) if name not in ended]
     cases += [replace(case_named(name), reason="the log does not show why it failed") for name in unseen]
-    trouble = ""
-    if "tests passed" not in text and (said := output.crash_line(text)):
-        reason = said.rpartition("/")[2][:160]
-        if name := output.unended_case(text):
-            cases.append(replace(case_named(name), status="crashed", reason=reason))
-        elif cases:
+    trouble = f"the log names {len(unseen):,} as failing, but lacks their errors" if unseen else ""
+    if not (output.has_summary(text) or output.GOES_ON in text):
+        said, name = output.crash_line(text), output.unended_case(text)
+        reason = (said or "").rpartition("/")[2][:160]
+        if said and name:
+            cases.append(
+                replace(case_named(name), status="crashed", reason=f"{reason}, in this case or the next")
+            )
+        elif said and cases:
             # The name comes only after a case, so the culprit may be of another operator.
             trouble = f"the program died after {cases[-1].name}: {reason}"
+        elif output.devices_listed(text):
+            trouble = "the log ends before the program did" + (f", at {name}" if name else "")
     device = output.device_of(text)
     program = ["./" + OPERATORS, "test", *(["-b", device] if device else []), "-o"]
     cases = [

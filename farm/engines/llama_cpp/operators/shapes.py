@@ -13,7 +13,8 @@ from farm.engines.llama_cpp.operators.graph import ModelGraph
 from farm.plugin import OperatorCase
 
 _ROWS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 24, 32, 48, 64, 128, 256, 512)
-_WEIGHT_ROWS = 64
+_WEIGHT_ROWS, _CONTEXT = 64, 256
+_PLAIN_ROPE_TYPES = (0, 2)
 _UNARY = {"TANH": 4, "RELU": 6, "SIGMOID": 7, "GELU": 8, "GELU_QUICK": 9, "SILU": 10}
 _GLU = {"REGLU": 0, "GEGLU": 1, "SWIGLU": 2, "GEGLU_ERF": 4, "GEGLU_QUICK": 5}
 _GLU_AFTER_UNARY = 9
@@ -63,8 +64,9 @@ def _variants(
 ) -> Iterator[tuple[Sequence[int], Sequence[int], Sequence[_Tensor]]]:
     """The result's shape, the operator's parameters and its sources."""
     narrow, wide = ("f32", (width, rows)), ("f32", (hidden, rows))
+    heads = graph.sizes.get("n_head") or 8
     if operator in _FIRST_PARAMETER:
-        yield narrow[1], struct.unpack("<i", struct.pack("<f", _FIRST_PARAMETER[operator])), [narrow]
+        yield narrow[1], _as_integers(_FIRST_PARAMETER[operator]), [narrow]
     elif operator in ("ADD", "MUL"):
         yield narrow[1], [], [narrow, narrow if operator == "ADD" else ("f32", (width, 1))]
     elif operator in _UNARY:
@@ -73,6 +75,13 @@ def _variants(
         yield wide[1], [_GLU[operator]], [wide, wide]
     elif operator == "GET_ROWS":
         yield narrow[1], [], [narrow, ("i32", (rows,))]
+    elif operator == "SOFT_MAX":
+        yield (_CONTEXT, rows, heads), _as_integers(0.125, 0), [("f32", (_CONTEXT, rows, heads))]
+    elif operator == "ROPE" and (mode := graph.sizes.get("rope type")) in _PLAIN_ROPE_TYPES:
+        head = graph.sizes.get("n_embd_head_k") or 64
+        # The base of its frequencies, their scale, and the four settings of YaRN, which is off.
+        parameters = [0, head, mode or 0, 0, _CONTEXT, *_as_integers(10_000, 1, 0, 1, 32, 1)]
+        yield (head, heads, rows), parameters, [("f32", (head, heads, rows)), ("i32", (rows,))]
     elif operator == "MUL_MAT":
         whole = [(width, hidden), (hidden, width)] if rows in (1, 32) and hidden != width else []
         for type_ in matrix_types(graph):
@@ -91,12 +100,16 @@ def _line(
 ) -> str:
     fields = [number, 0, *_padded(shape), len(parameters), *parameters, len(sources)]
     for type_, source in sources:
-        layout, (first, second, *_) = _layout(type_), _padded(source)
+        layout, (first, second, third, _) = _layout(type_), _padded(source)
         assert layout is not None
         type_number, block, block_bytes = layout
         row = first // block * block_bytes
-        fields += [type_number, *_padded(source), block_bytes, row, row * second, row * second]
+        fields += [type_number, *_padded(source), block_bytes, row, row * second, row * second * third]
     return " ".join([*map(str, fields), name])
+
+
+def _as_integers(*values: float) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(values)}i", struct.pack(f"<{len(values)}f", *values))
 
 
 def _padded(shape: Sequence[int]) -> list[int]:

@@ -21,9 +21,9 @@ TEST_FILE = "cases.txt"
 
 _PAUSES = (0.3, 1, 2, 4, 8)
 """For a driver to recover from a crash."""
-_FEWEST_AT_ONCE, _MOST_AT_ONCE = 4, 128
+_MOST_AT_ONCE = 128
 _CRASHES_THAT_SUFFICE = 4
-_LEAST_CASE_SECONDS = 5
+_LEAST_CASE_SECONDS, _LEAST_START_SECONDS = 5, 60
 _BATCH = 512
 
 _Value = TypeVar("_Value")
@@ -52,13 +52,6 @@ def printed(result: StepResult) -> str:
     return decode(result.stdout)
 
 
-def has_started(result: StepResult) -> bool:
-    text = printed(result)
-    return bool(
-        output.device_started(text) or next(output.read_cases(text), None) or output.unended_case(text)
-    )
-
-
 def has_program(result: StepResult) -> bool:
     return b"usage" in (result.stdout + result.stderr).lower()
 
@@ -74,6 +67,8 @@ class _Tester:
     lines: dict[str, str] = field(default_factory=dict)
     """Those of the cases that need a test file, by the case's name."""
     may_be_recovering: bool = False
+    is_ready: bool = False
+    """The last step on the device came to its end."""
 
     def test(self) -> _Steps[None]:
         self.may_be_recovering = self.is_triage
@@ -96,12 +91,13 @@ class _Tester:
             start = end
         for operator in sorted(set(whole) - {case.operator for case in cases}):
             result = yield from self._run_whole(operator, start, start)
-            if "operator" in self.task.params and result.exit_status in (0, 1) and not _has_cases(result):
+            if "operator" in self.task.params and has_ended(result) and not _has_cases(result):
                 raise _StoppedError(f"{OPERATORS} has no case of {operator}. Check its spelling")
 
     def graph(self) -> _Steps[ModelGraph]:
         step = graph_step(GRAPH, self.task, self.workspace, self.build)
-        result = yield step.model_copy(update={"role": "setup", "timeout": self._case_seconds})
+        seconds = max(self._case_seconds, self.task.timeout / 4)
+        result = yield step.model_copy(update={"role": "setup", "timeout": seconds})
         self.may_be_recovering |= result.exit_status != 0
         return read_graph(decode(result.stderr))
 
@@ -110,11 +106,22 @@ class _Tester:
         given = self.task.section.get("case_timeout")
         return given if isinstance(given, int | float) else max(self.task.timeout / 10, _LEAST_CASE_SECONDS)
 
+    @property
+    def _types(self) -> list[str]:
+        given = self.task.section.get("types")
+        return list(map(str, given)) if isinstance(given, list) else []
+
+    @property
+    def _can_list(self) -> bool:
+        return bool(re.search(r"\bsupport\b", self.help))
+
     def _find_device(self) -> _Steps[None]:
         backend, names = self.task.backend, list[str]()
         for pause in (0, *_PAUSES * self.may_be_recovering):
             yield from _wait(pause)
             result = yield self._test_program(DEVICES, "test", "-b", "none")
+            if not output.devices_listed(printed(result)):  # It may refuse a device that it does not know.
+                result = yield self._test_program(DEVICES, "test", "-o", "NONE")
             names = output.devices_listed(printed(result))
             others = [name for name in names if not is_host(name)]
             exact = [name for name in names if name.lower() == (backend or "").lower()]
@@ -134,17 +141,15 @@ class _Tester:
     def _choose_by_name(self) -> _Steps[tuple[list[OperatorCase], list[str], list[str]]]:
         """The cases, the operators to run whole, and the operators that have no case."""
         only = [str(self.task.params["operator"])] if "operator" in self.task.params else []
-        types = self.task.section.get("types")
-        cases = yield from self._list(only)
-        if isinstance(types, list) and types:
-            cases = [case for case in cases if case.type in types]
-        elif not (cases or only):
+        types, cases = self._types, (yield from self._list(only))
+        if not (self._can_list or only):
             raise _StoppedError(f"this {OPERATORS} cannot list its cases. Name the operators under 'only'")
+        cases, lacking = self._of_the_types(cases)
         sizes = Counter(case.operator for case in cases)
         if not types:
             sizes.update(dict.fromkeys(only or choice.FUSIONS, 1))
         own = choice.part_of(sizes, str(self.task.params.get("part", "1/1")))
-        return _by_operator([case for case in cases if case.operator in own]), [] if types else own, []
+        return _by_operator([case for case in cases if case.operator in own]), [] if types else own, lacking
 
     def _choose_for_the_model(self) -> _Steps[tuple[list[OperatorCase], list[str], list[str]]]:
         graph = yield from self.graph()
@@ -163,19 +168,29 @@ class _Tester:
         names = choice.like_the_models(listed, graph, every, most_rows)
         cases = yield from self._compose(operators, graph, most_rows)
         cases += [case for case in listed if case.name in names and case.operator in operators]
-        if isinstance(types := self.task.section.get("types"), list) and types:
-            cases = [case for case in cases if case.type in types]
+        cases, lacking = self._of_the_types(cases)
         sizes = Counter(case.operator for case in cases)
         own = choice.part_of(sizes, str(self.task.params.get("part", "1/1")))
-        lacking = [] if types else [name for name in operators if name not in sizes]
+        lacking += [] if self._types else [name for name in operators if name not in sizes]
         return _by_operator([case for case in cases if case.operator in own]), [], lacking
 
+    def _of_the_types(self, cases: list[OperatorCase]) -> tuple[list[OperatorCase], list[str]]:
+        """Also the types that no case has."""
+        present = {case.type for case in cases}
+        kept = [case for case in cases if case.type in self._types or not self._types]
+        return kept, [each for each in self._types if each not in present]
+
     def _list(self, only: Sequence[str]) -> _Steps[list[OperatorCase]]:
-        """In the order in which the program runs them."""
-        if not re.search(r"\bsupport\b", self.help):
+        """In the order in which the program runs them, which is the same on every device."""
+        if not self._can_list:
+            if self._types:
+                raise _StoppedError(f"this {OPERATORS} cannot list its cases. Remove 'types'")
             return []
-        step = self._test_program(LIST, "support", "-b", self.device, *(("-o", *only) if only else ()))
-        result = yield from self._once_started(step)
+        result = yield _program(
+            LIST, self.workspace, "support", "-b", "CPU", *(("-o", *only) if only else ())
+        )
+        if not has_ended(result):
+            raise _StoppedError(f"{OPERATORS} did not finish listing its cases")
         return list({case.name: case for case in output.read_cases(printed(result))}.values())
 
     def _compose(
@@ -201,27 +216,26 @@ class _Tester:
     def _run(
         self, operator: str, cases: Sequence[OperatorCase], start: int, end: int, *, is_whole: bool
     ) -> _Steps[None]:
-        """After a crash it goes on with the next case. A step that only ran out of time has lost none."""
+        """Output may be lost in a crash, so a case is blamed only if it crashes alone."""
         at_once, crashes = _MOST_AT_ONCE, Counter[str]()
         if is_whole:
             result = yield from self._run_whole(operator, start, end)
             if has_ended(result):
                 return
-            start += ended_before_the_end(result, cases[start:end])
+            start, at_once = start + ended_before_the_end(result, cases[start:end]), 1
         while start < end:
             if self.is_triage and crashes[cases[start].type] >= _CRASHES_THAT_SUFFICE:
                 start += 1
                 continue
             batch = cases[start : min(start + at_once, end)]
-            result = yield from self._once_started(self._cases_step(operator, batch, start))
+            result = yield from self._when_ready(self._cases_step(operator, batch, start))
             if has_ended(result):
                 start, at_once = start + len(batch), min(at_once * 2, _MOST_AT_ONCE)
-                continue
-            done = ended_before_the_end(result, batch)
-            if done < len(batch) and not (result.timed_out and done):
-                crashes[batch[done].type] += 1
-                done, at_once = done + 1, _FEWEST_AT_ONCE
-            start += done
+            elif len(batch) == 1:
+                crashes[batch[0].type] += 1
+                start, at_once = start + 1, 1
+            else:
+                start, at_once = start + ended_before_the_end(result, batch), 1
 
     def _run_whole(self, operator: str, start: int, end: int) -> _Steps[StepResult]:
         step = self._test_program(
@@ -229,7 +243,7 @@ class _Tester:
         )
         # Without a list there is no going on, so it may take all the time that there is.
         return (
-            yield from self._once_started(step if end > start else step.model_copy(update={"timeout": None}))
+            yield from self._when_ready(step if end > start else step.model_copy(update={"timeout": None}))
         )
 
     def _cases_step(self, operator: str, batch: Sequence[OperatorCase], start: int) -> Step:
@@ -241,23 +255,34 @@ class _Tester:
             flags = case_flags([case.name for case in batch], self.help)
         return self._test_program(name, "test", "-b", self.device, *flags).model_copy(update={"files": files})
 
-    def _once_started(self, step: Step) -> _Steps[StepResult]:
-        for pause in (0, *_PAUSES * self.may_be_recovering):
+    def _when_ready(self, step: Step) -> _Steps[StepResult]:
+        """A program that dies without a word is then known to have died of its cases."""
+        for pause in () if self.is_ready else (0, *_PAUSES * self.may_be_recovering):
             yield from _wait(pause)
-            result = yield step
-            if has_started(result) or has_ended(result):
-                self.may_be_recovering |= not has_ended(result)
-                return result
-        after = " any more, after a case had crashed or hung" if self.may_be_recovering else ""
-        raise _StoppedError(f"{self.device} could not be started{after}")
+            self.is_ready = has_ended(
+                (yield self._test_program("ready", "test", "-b", self.device, "-o", "NONE"))
+            )
+            if self.is_ready:
+                break
+        if not self.is_ready:
+            after = " any more, after a case had crashed or hung" if self.may_be_recovering else ""
+            raise _StoppedError(f"{self.device} could not be started{after}")
+        result = yield step
+        self.is_ready = has_ended(result)
+        self.may_be_recovering |= not self.is_ready
+        return result
 
     def _test_program(self, name: str, *flags: str) -> Step:
-        return _program(name, self.workspace, *flags).model_copy(update={"timeout": self._case_seconds})
+        step = _program(name, self.workspace, *flags)
+        seconds = (
+            self._case_seconds if step.role == "measured" else max(self._case_seconds, _LEAST_START_SECONDS)
+        )
+        return step.model_copy(update={"timeout": seconds})
 
 
 def has_ended(result: StepResult) -> bool:
-    """By itself, and on the device. It exits with 1 where a case fails."""
-    return result.exit_status in (0, 1) and bool(re.search(rb"tests passed|Backend \S+: ", result.stdout))
+    """On the device, whatever its exit status."""
+    return output.has_summary(printed(result))
 
 
 def ended_before_the_end(result: StepResult, asked: Sequence[OperatorCase]) -> int:
