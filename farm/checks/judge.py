@@ -53,13 +53,20 @@ def judge_safely(evidence: Evidence) -> Judgement:
 
 def judge(evidence: Evidence, engine: Engine) -> Judgement:
     around = [*setup.failed_teardowns(evidence), *setup.uncollected_files(evidence)]
+    if _is_lost_in_the_follow_up(evidence):
+        message = f"The device was lost while farm looked at the operators afterwards: {evidence.reason}"
+        around.append(note("operators-not-tested", message))
     judgement = _judge_steps(evidence, engine)
     return amended(judgement, around) if around else judgement
 
 
+def _is_lost_in_the_follow_up(evidence: Evidence) -> bool:
+    """A kernel that takes the device down then does not undo what the task had shown."""
+    return evidence.ending == "lost" and bool(evidence.operator_steps)
+
+
 def _judge_steps(evidence: Evidence, engine: Engine) -> Judgement:
-    # A kernel that takes the device down during a follow-up does not undo what the task had shown.
-    if evidence.ending != "completed" and not (evidence.ending == "lost" and evidence.operator_steps):
+    if evidence.ending != "completed" and not _is_lost_in_the_follow_up(evidence):
         return ruling(_ENDINGS[evidence.ending].model_copy(update={"message": evidence.reason}))
     if failure := setup.failed_setup(evidence):
         return ruling(failure)

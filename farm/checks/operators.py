@@ -30,13 +30,14 @@ def failing_operators(report: OperatorReport, verdict: Verdict | None = None) ->
     for operator, cases in _by_operator(report.cases).items():
         if failing := [case for case in cases if case.status in FAILING]:
             smallest = _smallest(failing)
+            what = "its cases" if smallest.is_unknown else "the smallest failing case"
             yield Finding(
                 code="operator-wrong",
                 verdict=verdict,
-                message=" ".join([*_sentences(operator, cases), *_passing_types(cases)]),
-                next_step=f"Repeat the smallest failing case: {smallest.command}"
-                if smallest.command
-                else None,
+                message=" ".join(
+                    [*_sentences(operator, cases), *(() if smallest.is_unknown else _passing_types(cases))]
+                ),
+                next_step=f"Repeat {what}: {smallest.command}" if smallest.command else None,
                 signature=f"operator-wrong: {operator}",
             )
 
@@ -50,6 +51,9 @@ def listed(words: Iterable[str], most: int = _MOST_TYPES) -> str:
 
 def _sentences(operator: str, cases: Sequence[OperatorCase]) -> Iterator[str]:
     """One for each way of failing, with all the types that fail in that way."""
+    for case in (each for each in cases if each.is_unknown):
+        yield f"{operator} crashes when its cases run together, in a case that is not known ({case.reason})."
+    cases = [each for each in cases if not each.is_unknown]
     for status in FAILING:
         alike: dict[tuple[str, str], list[OperatorCase]] = defaultdict(list)
         for own in _by_type(cases).values():

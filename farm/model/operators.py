@@ -33,6 +33,11 @@ class OperatorCase:
     command: str = ""
     """Shell text that repeats it, in the folder of the build's programs."""
 
+    @property
+    def is_unknown(self) -> bool:
+        """It stands for a crash that no case of its operator repeated alone."""
+        return self.status == "crashed" and self.name.endswith("()")
+
 
 @dataclass(frozen=True, slots=True)
 class OperatorReport:
@@ -45,6 +50,8 @@ class OperatorReport:
     """Operators of the model, and types of the job, for which the test program has no fitting case."""
     trouble: str = ""
     """Why the tests could not begin or go on."""
+    stalled: tuple[str, ...] = ()
+    """Operators whose cases ran out of time together, though none did alone."""
     crash_at_exit: str = ""
     """How the program died after its last case."""
     has_program: bool = True

@@ -128,6 +128,8 @@ class BisectionView:
         for number, transition in enumerate(self.transitions, 1):
             step = f"step {number}: " * (len(self.transitions) > 1)
             found += [(step + label, text) for label, text in self._about(transition)]
+        if isinstance(self.state, Conclusion) and not self.transitions:
+            found += self._faults_of_the_ends()
         found += [("skipped", f"{self.label(build)}: {why}") for build, why in self.skipped.items()]
         if self.first and self.first.symptom and any(self.history.is_measured):
             found.append(("not searched", "Speeds, since a fault comes first. For those, give --metric."))
@@ -184,7 +186,10 @@ class BisectionView:
         rows: list[list[Cell]] = [
             [label, Toned(text, CODE) if label == "command" else text] for label, text in self.facts
         ]
-        parts = [f"**{markdown_text(self.headline)}**\n", markdown_table(Table(("", ""), rows))]
+        parts = [
+            f"**{markdown_text(self.headline)}**\n",
+            *[markdown_table(Table(("", ""), rows))] * bool(rows),
+        ]
         if self.state.symptom and self.state.symptom.metric:
             parts.append("Each figure comes from interleaved runs of two builds on one device.\n")
         parts += [markdown_table(self.table), *[f"{SIMULATED}\n"] * self.simulated]
@@ -235,6 +240,12 @@ class BisectionView:
         low, high = state.between
         return f"{wording.counted(high - low, 'build')} left, {self.label(low)}..{self.label(high)}"
 
+    def _faults_of_the_ends(self) -> Iterator[tuple[str, str]]:
+        for label, build in (("good end", 0), ("bad end", self.history.last)):
+            own = (each for each in self.results.values() if each.engine == self.label(build))
+            if result := next((each for each in own if Invocation.of(each).fault), None):
+                yield label, f"{result.findings[0].code} in {result.task}: {result.findings[0].message}"
+
     def _about_the_cell(self) -> Iterator[tuple[str, str]]:
         if (symptom := self.state.symptom) is None or (shown := self._shown_result()) is None:
             return
@@ -259,9 +270,10 @@ class BisectionView:
         else:
             yield "first better" if transition.is_improvement else "first bad", described(transition.until)
             if merged := self.search.builds[transition.until].merged:
+                base = f"$(git merge-base {merged[:12]} {self.label(transition.after)})"
                 yield (
                     "a merge",
-                    f"To search its branch, give --bad {merged[:12]} and a --good from its start.",
+                    f"To search the commits that it brought in: --good {base} --bad {merged[:12]}",
                 )
         yield "last before" if transition.is_improvement else "last good", described(transition.after)
         if transition.interval:
@@ -272,7 +284,11 @@ class BisectionView:
             before, after = (_tally(by_build[at]) for at in (transition.after, transition.until))
             yield "change", f"from {before} to {after}"
             for result in faulty[:1]:
-                finding = next(each for each in result.findings if each.verdict == symptom.verdict)
+                finding = next(
+                    each
+                    for each in result.findings
+                    if each.verdict == symptom.verdict or each.code == symptom.code
+                )
                 yield "finding", f"{finding.code} in {result.task}: {finding.message}"
 
     def _change(self, interval: Interval) -> str:

@@ -91,3 +91,13 @@ def test_one_accident_of_the_good_build_hides_nothing():
             return super().run(build)
 
     assert places(search(Stumbling(random.Random(0), wrong_from=21))) == [(20, 21, False)]
+
+
+@pytest.mark.parametrize("seed", [2, 5, 85])
+def test_rare_crashes_of_every_build_do_not_hide_a_step(seed):
+    class Flaky(Device):
+        def run(self, build):
+            self.broken = (build,) * (self.rng.random() < 0.05)
+            return super().run(build)
+
+    assert places(search(Flaky(random.Random(seed), {21: 0.15}))) == [(20, 21, False)]

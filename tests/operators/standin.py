@@ -24,6 +24,7 @@ CASES = [
         for rows in range(1, 5)
     ),
 ]
+RAN = []
 ENDINGS = {
     "": ("", "\x1b[1;32mOK\x1b[0m"),
     "unsupported": ("", "not supported [HTP0] "),
@@ -42,6 +43,9 @@ def die():
 
 def run(name):
     fault = fault_of(name)
+    if fault.startswith("late-"):  # Only after other cases.
+        fault = fault.removeprefix("late-") if RAN else ""
+    RAN.append(name)
     if AGE == "old":
         print(f"  {name}: ", end="", flush=True)
     if fault == "crash":

@@ -1,5 +1,8 @@
 """Hand-made logs of the test program, and the log of a model's graph. All are composed."""
 
+import csv
+import io
+
 import pytest
 
 from farm.engines.llama_cpp.operators.graph import read_graph
@@ -76,6 +79,29 @@ def test_csv_keeps_its_backends_apart(imported):
     )
     assert (npu.verdict, gpu.verdict, gpu.params["backend"]) == ("ok", "wrong", "GPUOpenCL")
     assert "-b GPUOpenCL" in gpu.findings[0].next_step
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_csv_from_a_spreadsheet_is_read_and_a_damaged_row_is_owned_up_to(imported, separator):
+    rows = [
+        [
+            "backend_name",
+            "op_name",
+            "op_params",
+            "test_mode",
+            "supported",
+            "error_message",
+            "backend_reg_name",
+        ]
+    ]
+    rows += [
+        ["HTP0", "ADD", f"type=f32,ne=[64,{at},1,1]", "test", flag, "", "HTP"]
+        for at, flag in enumerate("1?1")
+    ]
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows(rows)
+    [result] = imported(text.getvalue())
+    assert (result.verdict, counts(result)) == ("failed", {"passed": 2})
+    assert "1 of the log's rows" in result.findings[0].message
 
 
 def test_a_long_log_counts_each_case_once(imported):

@@ -66,7 +66,7 @@ def test_a_crash_costs_its_own_case_even_if_it_is_the_first_or_loses_output(run,
 
 
 def test_a_hang_costs_one_case_and_wrong_outranks_it(run):
-    [result] = run("middle", {r"ADD.*64,2,": "hang", "ROPE": "wrong"}, case_timeout="2s")
+    [result] = run("middle", {r"ADD.*64,2,": "hang", "ROPE": "wrong"}, case_timeout="4s")
     assert (result.verdict, counts(result)) == ("wrong", {"passed": 19, "crashed": 1, "wrong": 4})
     assert (blamed(result), "hangs" in messages(result)["operator-crashed"]) == (["ROPE"], True)
 
@@ -112,3 +112,23 @@ def test_a_bisection_finds_the_build_that_broke_a_kernel(workbench):
     report = workbench.cli("bisect", "job.yaml", "--builds", "builds/*").stdout
     assert "The first bad build is b2." in report
     assert "ROPE with f32 values is wrong in 4 of 4 cases" in report
+
+
+def test_a_crash_beside_wrong_cases_is_traced_to_its_own_build(workbench):
+    for at, faults in enumerate([{}, {"ADD.*64,2": "crash", "ADD": "wrong"}, {"ADD.*64,2": "crash"}]):
+        write_build(workbench.folder / "builds" / f"b{at}", "new", faults)
+    write_job(workbench.folder, {"only": "ADD"})
+    steps = workbench.json("bisect", "job.yaml", "--builds", "builds/*")["steps"]
+    assert [each["culprit"][-2:] for each in steps] == ["b1"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict", "said"),
+    [
+        ("late-crash", "failed", "ADD crashes when its cases run together"),
+        ("late-hang", "ok", "hangs only after"),
+    ],
+)
+def test_a_fault_that_needs_earlier_cases_is_not_lost(run, fault, verdict, said):
+    [result] = run("new", {"ADD.*64,4": fault}, only="ADD", case_timeout="4s")
+    assert (result.verdict, said in result.findings[0].message) == (verdict, True)

@@ -53,6 +53,12 @@ def unconcluded(report: OperatorReport) -> Iterator[Finding]:
         reasons = "; ".join(reason for reason, _ in Counter(each.reason for each in cases).most_common(3))
         message = f"{len(cases):,} of {total:,} cases are inconclusive ({reasons}): {_counts(cases)}."
         yield note("cases-inconclusive", message)
+    if report.stalled:
+        message = (
+            f"The cases of {listed(report.stalled)} outlasted `case_timeout` together, and ended in "
+            "smaller groups. Either they are slow, or the backend hangs only after other cases."
+        )
+        yield note("cases-stalled", message, "Raise `case_timeout`. A hang will outlast that too.")
     if report.crash_at_exit:
         yield note("crash-at-exit", f"The test program died after its last case ({report.crash_at_exit}).")
     if report.without_cases:

@@ -45,6 +45,7 @@ def search(history: History) -> Conclusion:
         cell for cell, is_measured in enumerate(history.is_measured) if is_measured or not history.metric
     ]
     differences: list[_Difference] = []
+    untraced: Conclusion | None = None
     sign = -1 if history.seeks_improvement else 1
     for look in _LOOKS:
         seen = {cell: history.pairs("ends", cell, 0, history.last)[:look] for cell in cells}
@@ -52,8 +53,10 @@ def search(history: History) -> Conclusion:
             rounds = [history.next_pair("ends", cell, 0, history.last) for cell in short]
             raise TooFewResultsError(NextRounds(rounds, (0, history.last)))
         for symptom in () if history.metric else _new_faults(seen):
-            if conclusion := verdicts.search(history, symptom):
+            conclusion = verdicts.search(history, symptom)
+            if conclusion and conclusion.transitions:
                 return conclusion
+            untraced = untraced or conclusion
         cells = [cell for cell in cells if look < 2 or not all(_is_broken(good) for good, _ in seen[cell])]
         if not cells:
             if any(_is_broken(bad) for own in seen.values() for _, bad in own):
@@ -74,7 +77,7 @@ def search(history: History) -> Conclusion:
             cells = [cell for cell in cells if cell in undecided]
             if not cells:
                 break
-    return _no_change(history, differences, sign)
+    return untraced or _no_change(history, differences, sign)
 
 
 def _new_faults(seen: Mapping[int, _Pairs]) -> list[Symptom]:

@@ -23,6 +23,8 @@ class Invocation:
     code: str | None = None
     is_degraded: bool = False
     place: object = None
+    codes: Collection[str] = ()
+    """Of all its findings. Among operator tests, a crash is only a note beside a wrong case."""
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -35,6 +37,7 @@ class Invocation:
             fault.code if fault else None,
             result.is_degraded,
             (result.device, tuple(result.slots)),
+            {each.code for each in result.findings},
         )
 
 

@@ -51,7 +51,10 @@ def _first_with(history: History, symptom: Symptom, last: int) -> Conclusion | N
     usual = {each.fault for each in by_build[0]} - {symptom.verdict, Verdict.FAILED, Verdict.WRONG}
     usual |= _milder_than(symptom)
     faulty = {build: sum(shows(each, symptom) for each in own) for build, own in by_build.items()}
-    clean = {build: sum(each.fault in usual for each in own) for build, own in by_build.items()}
+    clean = {
+        build: sum(each.fault in usual and not shows(each, symptom) for each in own)
+        for build, own in by_build.items()
+    }
     unusable = {*history.unbuilt} | {
         build
         for build, own in by_build.items()
@@ -89,6 +92,10 @@ def _first_with(history: History, symptom: Symptom, last: int) -> Conclusion | N
     # The runs that led here were picked for their faults, and so overstate the rate.
     if faulty[high] < 2 or len(by_build[high]) < _RUNS_FOR_A_RATE:
         raise run(high, (low, high))
+    if needed(high, _AT_THE_END) > _MOST_CLEAN_RUNS:
+        if len(by_build[high]) < _MOST_CLEAN_RUNS / 2:
+            raise run(high, (low, high))
+        return Conclusion(symptom=symptom, reason="the fault comes too seldom to clear any build of it")
     if clean[low] < needed(high, _AT_THE_END):
         raise run(low, (low, high))
     return Conclusion(
@@ -99,14 +106,15 @@ def _first_with(history: History, symptom: Symptom, last: int) -> Conclusion | N
 
 def shows(invocation: Invocation, symptom: Symptom) -> bool:
     """A wrong answer takes many forms. A failure of another class is a build that does not run."""
-    is_alike = symptom.verdict != Verdict.FAILED or invocation.code == symptom.code
-    return invocation.fault == symptom.verdict and is_alike
+    if symptom.verdict == Verdict.FAILED:
+        return symptom.code in (invocation.code, *invocation.codes)
+    return invocation.fault == symptom.verdict
 
 
 def _clean_runs_needed(first: int, faulty: Mapping[int, int], clean: Mapping[int, int], risk: float) -> int:
     """By Laplace's rule of succession, over the runs of the builds from `first` on."""
     seen, missed = (1 + sum(n for build, n in counts.items() if build >= first) for counts in (faulty, clean))
     chance, runs = 1.0, 0
-    while chance > risk and runs < _MOST_CLEAN_RUNS:
+    while chance > risk and runs <= _MOST_CLEAN_RUNS:
         chance, runs = chance * (missed + runs) / (seen + missed + runs), runs + 1
     return runs

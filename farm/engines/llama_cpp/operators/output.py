@@ -17,7 +17,13 @@ _WITHOUT_A_NEWLINE = re.compile(r"failed to allocate tensors \S+ ")
 _CASE = re.compile(rf"{_NAME}:(?: (?P<rest>.*)|$)")
 _ENDS = re.compile(rf"(?:^|\s)({_ENDING})")
 _FAILING = re.compile(rf"^\s*{_NAME}\s*$")
-_CSV = re.compile(r'"([^"]+)","([A-Z][A-Z0-9_]+)","([^"]*)","(test|support)","([01])","([^"]*)"')
+_NEXT = r'"?[,;\t]"?'  # A spreadsheet may have saved it.
+_ROW_START = re.compile(
+    rf'(?:^|["\s])([\w.:\[\]-]{{1,80}}){_NEXT}([A-Z][A-Z0-9_]{{1,40}}){_NEXT}(?=\w{{1,40}}=|["\t;,])'
+)
+_CSV = re.compile(
+    rf'{_ROW_START.pattern}([^"]{{0,2000}}?){_NEXT}(test|support){_NEXT}([01]){_NEXT}([^",;\t]*)["\t;,]'
+)
 _SQL = re.compile(
     r"'([^']+)', ?'([A-Z][A-Z0-9_]+)', ?'([^']*)', ?'(test|support)', ?'([01])', ?'[01]', ?'([^']*)'"
 )
@@ -25,7 +31,7 @@ _BACKEND = re.compile(r"^\s*Backend [0-9]+/[0-9]+(?:: | \()([^\s)\[]+)")
 _FRAME = re.compile(
     r"^\s*(?:Testing [0-9]+ (?:devices|backends)|Skipping(?: CPU backend)?$|Device (?:description|memory): "
     r"|[0-9]+/[0-9]+ (?:tests|backends) passed|Failing tests:$|Backend (?:name: |\S+: (?:OK|FAIL)))"
-    r'|"backend_name","op_name"|test_backend_ops \('
+    rf"|backend_name{_NEXT}op_name|test_backend_ops \("
 )
 _SUMMARY = re.compile(r"[0-9] tests passed|Backend [^\s/]+: (?:OK|FAIL)")
 _COMPLAINT = re.compile(
@@ -69,6 +75,10 @@ def named_as_failing(text: str) -> list[str]:
     return [found["name"] for line in text.split("\n") if (found := _FAILING.search(line))]
 
 
+def damaged_rows(text: str) -> int:
+    return sum(bool(_ROW_START.match(line)) and not _row(line) for line in text.split("\n"))
+
+
 def devices_listed(text: str) -> list[str]:
     return [found[1] for line in text.split("\n") if (found := _BACKEND.search(line))]
 
@@ -92,7 +102,7 @@ def crash_line(text: str) -> str | None:
 def is_own_line(line: str) -> bool:
     if "(" in line and (_CASE.search(line) or _FAILING.search(line)):
         return "=" in line
-    return any(pattern.search(line) for pattern in (_BACKEND, _FRAME, _CSV, _SQL))
+    return bool(_BACKEND.search(line) or _FRAME.search(line) or _row(line))
 
 
 def cut(lines: Sequence[tuple[int, str]]) -> Iterator[Block]:
@@ -130,7 +140,7 @@ def _parts(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[list[str], list[t
 
 
 def _row(line: str) -> re.Match[str] | None:
-    return _CSV.search(line) or _SQL.search(line)
+    return (_CSV.search(line) or _SQL.search(line)) if "test" in line or "support" in line else None
 
 
 def _device_named(line: str) -> str | None:

@@ -32,6 +32,7 @@ def read_report(results: Sequence[StepResult]) -> OperatorReport:
     help_ = decode(asked.stdout + asked.stderr) if asked else ""
     cases = _gravest(_with_command(case, result, help_) for result, case in _of_runs(runs, chosen))
     crashed = {(case.operator, case.type) for case in cases if case.status == "crashed"}
+    hung = {case.operator for case in cases if "hung" in case.reason}
     ended = {case.name for case in cases}
     left = [case for case in chosen if case.name not in ended]
     was_cut = bool(results) and results[-1].timed_out and not _is_a_hang(results[-1])
@@ -51,6 +52,7 @@ def read_report(results: Sequence[StepResult]) -> OperatorReport:
             (_how_it_died(each) for each in runs if steps.has_ended(each) and each.exit_status not in (0, 1)),
             "",
         ),
+        stalled=tuple(sorted({each.step.name.split()[1] for each in runs if _is_a_hang(each)} - hung)),
         has_program=asked is None or steps.has_program(asked),
         fallbacks=read_graph(decode(by_name[steps.GRAPH].stderr)).fallbacks if steps.GRAPH in by_name else {},
     )
@@ -81,17 +83,18 @@ def _of_runs(
             crashes[operator] += 1
             yield result, case
         elif not result.timed_out:  # Many slow cases take as long as one that hangs.
-            unexplained[operator] = (
-                result,
-                replace(case, reason=f"{case.reason}, in a case that is not known"),
-            )
+            unexplained[operator] = result, case
     # The cases after such a crash were run again. It counts by itself only if none of them repeated it.
     yield from (found for operator, found in unexplained.items() if not crashes[operator])
 
 
 def _is_a_hang(result: StepResult) -> bool:
     """Otherwise it was the task's time that ran out."""
-    return result.step.timeout is not None and (result.seconds or 0) >= result.step.timeout * 0.99
+    return (
+        result.timed_out
+        and result.step.timeout is not None
+        and (result.seconds or 0) >= result.step.timeout * 0.99
+    )
 
 
 def _unlisted_trouble(runs: Sequence[StepResult]) -> str:
@@ -126,7 +129,7 @@ def _with_command(case: OperatorCase, result: StepResult, help_: str) -> Operato
     if line := next((each for each in lines if f"(name={shapes.name_of(each)}," in case.name), None):
         command = f"echo {shlex.quote(line)} >case.txt && {shlex.join([*program, '--test-file', 'case.txt'])}"
     else:
-        flags = ["-o", case.operator] if case.name.endswith("()") else steps.case_flags([case.name], help_)
+        flags = ["-o", case.operator] if case.is_unknown else steps.case_flags([case.name], help_)
         command = shlex.join([*program, *flags])
     return replace(case, command=command)
 
@@ -147,6 +150,8 @@ def _imported(text: str) -> OperatorReport:
     unseen = [name for name in output.named_as_failing(text) if name not in ended]
     cases += [replace(case_named(name), reason="the log does not show why it failed") for name in unseen]
     trouble = f"the log names {len(unseen):,} as failing, but lacks their errors" if unseen else ""
+    if damaged := output.damaged_rows(text):
+        trouble = f"{damaged:,} of the log's rows could not be read"
     if not (output.has_summary(text) or output.GOES_ON in text):
         said, name = output.crash_line(text), output.unended_case(text)
         reason = (said or "").rpartition("/")[2][:160]
