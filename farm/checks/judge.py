@@ -25,7 +25,7 @@ from farm.sdk.case import Case, Lap
 from farm.sdk.engine import Engine, find_engine
 from farm.sdk.kind import TaskKind, find_kind
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever a parser or a check changes what it concludes."""
 
 _ENDINGS = {
@@ -169,7 +169,9 @@ def _decode_count(observation: Observation) -> str:
 
 def _metrics(case: Case, kind: TaskKind) -> dict[str, Metric]:
     declared = {each.name: each for each in kind.metrics}
-    measurements = case.observation.measurements.items()
+    measurements = (
+        case.observation.measurements | {**kind.measure(case), **case.observation.measurements}
+    ).items()
     return {name: _metric(each, declared.get(name) or each) for name, each in measurements} | memory_metrics(
         case
     )
@@ -183,6 +185,8 @@ def _metric(measurement: Measurement, described: MetricType | Measurement) -> Me
         samples=tuple(filter(math.isfinite, measurement.samples)),
         unit=described.unit,
         better=described.better,
+        source=measurement.source,
+        follows_from=measurement.follows_from,
     )
 
 
@@ -193,6 +197,7 @@ def _finite(value: float | None) -> float | None:
 def _validated(metrics: Mapping[str, Metric], findings: Sequence[Finding]) -> dict[str, Metric]:
     spoilt = any(finding.verdict in _SPOILS_EVERY_METRIC for finding in findings)
     disproved = {name for finding in findings if finding.verdict for name in finding.metrics}
+    disproved |= {name for name, metric in metrics.items() if disproved.intersection(metric.follows_from)}
     return {
         name: metric.model_copy(update={"valid": not (spoilt or name in disproved or metric.mean is None)})
         for name, metric in metrics.items()

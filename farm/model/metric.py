@@ -3,16 +3,34 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from farm.model.verdict import DECODE, DEVICE_MEMORY, PEAK_MEMORY, PREFILL, Better, Metric
+from farm.model.verdict import (
+    DECODE,
+    DEVICE_MEMORY,
+    ENERGY,
+    FAILED_REQUESTS,
+    IDLE_POWER,
+    KL_DIVERGENCE,
+    LOAD_TIME,
+    OUTPUT_RATE,
+    PEAK_MEMORY,
+    POWER,
+    PREFILL,
+    TOP_AGREEMENT,
+    TPOT,
+    TTFT,
+    Better,
+    Metric,
+)
 
 RATE_ENDINGS = ("tps", "speed", "_per_s", "_per_ms", "_per_second")
 TIME_ENDINGS = ("_ms", "_us", "seconds", "latency")
 SMALLEST_MEMORY_MIB = 32
 """Below this, a sampled peak is that of a shell, or of a program that had only just started."""
+PERCENTILES = (50, 90, 99)
 
 Direction = Literal["faster", "slower", "better", "worse"]
 
@@ -29,6 +47,10 @@ class MetricType:
     """Without it, the metric is shown but never compared."""
     is_speed: bool = False
     """A rate or a time."""
+    is_addition: bool = False
+    """farm adds it to what a task is run for. No round is added for it, and a task may lack it."""
+    is_detail: bool = False
+    """Tables leave it to `farm show` and the exports."""
 
     @property
     def is_memory(self) -> bool:
@@ -48,22 +70,51 @@ class MetricType:
         return 1 / value if self.better == "lower" else value
 
 
+def percentile_of(name: str, percent: int) -> str:
+    """`ttft_p99_ms` for `ttft_ms`."""
+    return name.replace("_ms", f"_p{percent}_ms")
+
+
+def _latency(name: str, label: str) -> list[MetricType]:
+    return [
+        MetricType(name, f"{label} ms", "ms", "lower", is_speed=True),
+        *(
+            MetricType(
+                percentile_of(name, each), f"{label} p{each} ms", "ms", "lower", True, True, each != 99
+            )
+            for each in PERCENTILES
+        ),
+    ]
+
+
 BUILT_IN_METRICS = {
     each.name: each
     for each in (
         MetricType(PREFILL, "prefill tok/s", "tok/s", "higher", is_speed=True),
         MetricType(DECODE, "decode tok/s", "tok/s", "higher", is_speed=True),
-        MetricType(PEAK_MEMORY, "peak MiB", "MiB", "lower"),
-        MetricType(DEVICE_MEMORY, "device MiB", "MiB", "lower"),
+        MetricType(OUTPUT_RATE, "output tok/s", "tok/s", "higher", is_speed=True),
+        *_latency(TTFT, "TTFT"),
+        *_latency(TPOT, "TPOT"),
+        MetricType(FAILED_REQUESTS, "failed requests", None, "lower", is_addition=True),
+        MetricType(LOAD_TIME, "load s", "s", "lower", is_speed=True, is_addition=True),
+        MetricType(KL_DIVERGENCE, "KL", None, "lower", is_addition=True),
+        MetricType(TOP_AGREEMENT, "top token", None, "higher", is_addition=True),
+        MetricType(ENERGY, "J/token", "J/token", "lower", is_addition=True),
+        # A faster build may draw more and still spend less, so only its energy makes it worse.
+        MetricType(POWER, "W", "W", is_addition=True),
+        MetricType(IDLE_POWER, "idle W", "W", is_addition=True),
+        MetricType(PEAK_MEMORY, "peak MiB", "MiB", "lower", is_addition=True),
+        MetricType(DEVICE_MEMORY, "device MiB", "MiB", "lower", is_addition=True),
     )
 }
+_PLACES = {name: place for place, name in enumerate(BUILT_IN_METRICS)}
 
 
 @lru_cache(1024)
 def metric_type(name: str, unit: str | None = None, better: Better | None = None) -> MetricType:
     """`unit` and `better` are what the job or the engine states. Without `better`, the name may tell."""
-    if name in BUILT_IN_METRICS:
-        return BUILT_IN_METRICS[name]
+    if known := BUILT_IN_METRICS.get(name):
+        return known if known.better else replace(known, better=better)
     lowered = name.lower()
     by_name: Better | None = (
         "higher" if lowered.endswith(RATE_ENDINGS) else "lower" if lowered.endswith(TIME_ENDINGS) else None
@@ -101,12 +152,13 @@ def is_token_rate(name: str) -> bool:
     return name.endswith("_tps")
 
 
-def metric_order(name: str) -> tuple[bool, bool, bool, bool, str]:
-    """Prefill and decode first, and memory last."""
-    return name != PREFILL, name != DECODE, name == DEVICE_MEMORY, name == PEAK_MEMORY, name
+def metric_order(name: str) -> tuple[float, str]:
+    """Speeds first, and memory last. An engine's own come just before that."""
+    return _PLACES.get(name, _PLACES[PEAK_MEMORY] - 0.5), name
 
 
 def main_metrics(types: Sequence[MetricType]) -> list[MetricType]:
-    """What a benchmark is run for: prefill and decode, or else the engine's own that have a direction."""
+    """What a task is run for: prefill and decode, or else those with a direction that farm has not added."""
     own = [each for each in types if each.better and not each.is_memory]
-    return [each for each in own if each.name in BUILT_IN_METRICS] or own
+    speeds = [each for each in own if each.name in (PREFILL, DECODE)]
+    return speeds or [each for each in own if not each.is_addition] or own

@@ -26,6 +26,9 @@ class Measurement:
     unit: str | None = None
     better: Better | None = None
     """Which way a metric that farm does not know improves."""
+    source: str | None = None
+    follows_from: tuple[str, ...] = ()
+    """These two are as in `Metric`."""
 
     @property
     def is_real(self) -> bool:

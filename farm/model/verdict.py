@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from farm.model.heat import HeatRecord
 from farm.model.operators import OperatorTally
 from farm.model.values import Frozen
@@ -12,6 +14,10 @@ DECODE = "decode_tps"
 PERPLEXITY = "perplexity"
 PEAK_MEMORY = "peak_memory_mib"
 DEVICE_MEMORY = "device_memory_mib"
+TTFT, TPOT, OUTPUT_RATE, LOAD_TIME = "ttft_ms", "tpot_ms", "output_tps", "load_seconds"
+FAILED_REQUESTS = "failed_requests"
+KL_DIVERGENCE, TOP_AGREEMENT = "kl_divergence", "top_token_agreement"
+ENERGY, POWER, IDLE_POWER = "joules_per_token", "watts", "idle_watts"
 
 Better = Literal["lower", "higher"]
 
@@ -52,6 +58,10 @@ class Metric(Frozen):
     unit: str | None = None
     better: Better | None = None
     """These two are set only where the job or the engine states them."""
+    source: str | None = Field(None, exclude_if=lambda source: source is None)
+    """Where a metric can come from several: `engine`, `derived`, `client`, or a kind of power sensor."""
+    follows_from: tuple[str, ...] = Field((), exclude_if=lambda names: not names)
+    """The metrics that it was worked out from. It is valid only if they are."""
 
 
 class Judgement(Frozen):

@@ -36,7 +36,7 @@ def runs_table(runs: Sequence[Run]) -> Table:
 
 def results_table(results: Sequence[Result]) -> Table:
     """What all rows have in common is left to `common_ground`."""
-    metrics = metric_types(result.metrics for result in results)
+    metrics = [each for each in metric_types(result.metrics for result in results) if not each.is_detail]
     shared = _shared_params(results)
     several_engines = len({result.engine for result in results}) > 1
     several_runs = len({result.run for result in results}) > 1

@@ -12,6 +12,7 @@ from farm.config.plugins import load_plugin
 from farm.model.artifact import Artifact, Inputs
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.metric import MetricType
+from farm.model.observation import Measurement
 from farm.model.operators import OperatorGoal
 from farm.model.result import JudgedTask
 from farm.model.task import Kind, TaskSpec
@@ -137,6 +138,10 @@ class TaskKind:
 
     def after_steps(self, attempt: RunningAttempt) -> None:
         """May run more steps, to explain the result."""
+
+    def measure(self, case: Case) -> Mapping[str, Measurement]:
+        """Metrics that follow from the evidence. The engine's own figure of the same name goes first."""
+        return {}
 
     def check(self, case: Case) -> Iterable[Finding]:
         """For an attempt in which the engine did not fail. It does no I/O."""

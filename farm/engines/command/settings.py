@@ -58,7 +58,11 @@ class MetricFigure(Figure):
 
 def _agree_with_built_in(metrics: dict[str, MetricFigure]) -> dict[str, MetricFigure]:
     for name, figure in metrics.items():
-        if (known := BUILT_IN_METRICS.get(name)) and figure.better not in (None, known.better):
+        if (
+            (known := BUILT_IN_METRICS.get(name))
+            and known.better
+            and figure.better not in (None, known.better)
+        ):
             raise ValueError(
                 f"{name} is in {known.unit}, where {known.better} is better. "
                 "Remove 'better', or give the metric another name"

@@ -1,5 +1,6 @@
 """Turns the output of a task's steps into an observation. It reports, and leaves judging to the checks."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,10 +13,11 @@ from farm.engines.llama_cpp.devices import devices_meant, families_meant, family
 from farm.engines.llama_cpp.fallback import fallback_line
 from farm.engines.llama_cpp.rows import Row, header_names, read_rows
 from farm.engines.llama_cpp.stages import SCORING
-from farm.engines.llama_cpp.timings import measured, read_perplexity, read_timings
+from farm.engines.llama_cpp.timings import measured, read_load_seconds, read_perplexity, read_timings
 from farm.engines.llama_cpp.transcript import logged_answers
 from farm.plugin import (
     IMPORTED,
+    LOAD_TIME,
     PERPLEXITY,
     Measurement,
     Observation,
@@ -27,6 +29,7 @@ from farm.plugin import (
 )
 
 _PHASES = {"prefill_tps": "prompt_tokens", "decode_tps": "decode_tokens"}
+_LEAST_SHARE_OF_LOADING = 1 / 3
 _NAME_FIELDS = ("model_type", "model_filename")
 
 
@@ -40,6 +43,7 @@ def observe(task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
         logs = [decode(result.stdout + b"\n" + result.stderr) + "\n" * imported for result in steps]
         rows = [row for log in logs for row in read_rows(enumerate(log.split("\n")))]
         seen = _imported_speeds(rows, logs) if imported else _live_speeds(task, rows, logs)
+        seen = replace(seen, measurements=seen.measurements | _load_time(seen, rows, logs))
     log = logs[0] if logs else ""
     weight_bytes = (rows[0].count("model_size") if rows else None) or load_log.weight_bytes(log)
     names = [row.fields.get(name, "").rpartition("/")[2] for row in rows[:1] for name in _NAME_FIELDS]
@@ -51,6 +55,20 @@ def observe(task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
         sparse=load_log.is_sparse(log, [task.model or "", *names]),
         knows_count=True,
     )
+
+
+def _load_time(seen: Observation, rows: list[Row], logs: list[str]) -> dict[str, Measurement]:
+    times = [seconds for log in logs if (seconds := read_load_seconds(log))]
+    if not (times and seen.measurements):
+        return {}
+    prefill = seen.measurements.get("prefill_tps") if rows else None
+    if prefill is None:
+        return {LOAD_TIME: replace(summarise(times), source="engine")}
+    # llama-bench's first pass is a whole prompt. What is left without it must stand out from that one's noise.
+    prompt = (prefill.tokens_claimed or 0) / prefill.mean if prefill.is_real else math.inf
+    if times[0] - prompt < _LEAST_SHARE_OF_LOADING * times[0]:
+        return {}
+    return {LOAD_TIME: Measurement(times[0] - prompt, n=1, source="derived", follows_from=("prefill_tps",))}
 
 
 def _against_the_task(

@@ -11,6 +11,7 @@ _PHASE = re.compile(
     rf"(prompt )?eval time += +({_FIGURE}) ms / +([0-9]{{1,9}}) (?:tokens|runs) *"
     rf"\([^()\n]{{0,60}}per token, +({_FIGURE})(?:\(ind\))? t"
 )
+_LOAD = re.compile(rf"\bload time += +({_FIGURE}) ms")
 _CHAT = re.compile(rf"\[ Prompt: ({_FIGURE}) t/s \| Generation: ({_FIGURE}) t/s \]")
 _SERVER_REPLY = re.compile(
     rf'"(prompt|predicted)_n": ?([0-9]{{1,9}}),[^{{}}]{{0,200}}?"\1_per_second": ?({NUMBER})\s*[,}}]'
@@ -44,6 +45,12 @@ def read_timings(text: str) -> dict[str, Timing]:
     for phase, spent, tokens, speed in _PHASE.findall(text):
         timings.append(Timing(_metric(phase), _figure(speed), int(tokens), untimed=_figure(spent) == 0))
     return {timing.metric: timing for timing in timings}
+
+
+def read_load_seconds(text: str) -> float | None:
+    """The first. It runs up to the end of the model's first pass, which pages the weights in."""
+    found = _LOAD.search(text)
+    return _figure(found[1]) / 1000 or None if found else None
 
 
 def read_perplexity(text: str) -> Measurement | None:

@@ -1,13 +1,14 @@
 """Benchmarks: how fast an engine is, and whether the speed that it prints can be true."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated
 
 from pydantic import Field
 
 from farm.config.matrix import Axes
-from farm.kinds.benchmark import bandwidth, plausibility, sweep
+from farm.kinds.benchmark import bandwidth, latency, plausibility, sweep
 from farm.kinds.operators.follow_up import follow_up
+from farm.model.observation import Measurement
 from farm.model.result import JudgedTask
 from farm.model.values import Duration
 from farm.model.verdict import Finding
@@ -26,6 +27,9 @@ class Benchmark(TaskKind):
 
     def after_steps(self, attempt: RunningAttempt) -> None:
         follow_up(attempt, triage=False)
+
+    def measure(self, case: Case) -> Mapping[str, Measurement]:
+        return latency.first_token(case)
 
     def check(self, case: Case) -> Iterator[Finding]:
         yield from plausibility.impossible_figures(case)

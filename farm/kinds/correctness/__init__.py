@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from farm.config.matrix import Axes
 from farm.kinds.correctness.checks import check_correctness
+from farm.kinds.correctness.checks.reference import distance_from_reference
 from farm.kinds.correctness.section import CorrectnessSection
 from farm.kinds.correctness.triage import run_triage
 from farm.kinds.operators.follow_up import follow_up, name_operators
+from farm.model.observation import Measurement
 from farm.model.task import AFFECTS_OUTPUT, BASELINE_BUILD, BASELINE_MODEL
 from farm.model.verdict import Finding
 from farm.sdk.case import Case
@@ -55,6 +57,9 @@ class Correctness(TaskKind):
     def after_steps(self, attempt: RunningAttempt) -> None:
         run_triage(attempt)
         follow_up(attempt, triage=True)
+
+    def measure(self, case: Case) -> Mapping[str, Measurement]:
+        return distance_from_reference(case)
 
     def check(self, case: Case) -> Iterable[Finding]:
         return [*check_correctness(case), *name_operators(case)]

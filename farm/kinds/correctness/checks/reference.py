@@ -12,10 +12,10 @@ from farm.kinds.correctness.checks.answers import check_garbled
 from farm.kinds.correctness.checks.expectations import check_expectations
 from farm.kinds.correctness.checks.limits import allowance
 from farm.kinds.correctness.checks.parity import check_parity
-from farm.model.observation import Observation
+from farm.model.observation import Measurement, Observation
 from farm.model.prompts import CorrectnessPlan, Limits
 from farm.model.task import TaskSpec
-from farm.model.verdict import PERPLEXITY, Finding
+from farm.model.verdict import KL_DIVERGENCE, PERPLEXITY, TOP_AGREEMENT, Finding
 from farm.sdk.case import Case
 
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w+")
@@ -39,6 +39,15 @@ def check_divergence(task: TaskSpec, plan: CorrectnessPlan, observation: Observa
         yield wrong("nan-logits", message, "Look for a NaN or infinite weight, or an overflow in F16.")
     else:
         yield _distance(found.mean_kl, found.top_agreement, _limits(task, plan.limits))
+
+
+def distance_from_reference(case: Case) -> dict[str, Measurement]:
+    plan, found = case.task.correctness, case.observation.divergence
+    if not (plan and plan.limits and found) or (case.task.baseline and why_no_reference(case, plan)):
+        return {}
+    # Rounding can take the divergence of identical logits below zero.
+    figures = {KL_DIVERGENCE: max(found.mean_kl, 0), TOP_AGREEMENT: found.top_agreement}
+    return {name: Measurement(value, n=1) for name, value in figures.items() if value is not None}
 
 
 def _distance(kl: float, top: float | None, limits: Limits) -> Finding:
