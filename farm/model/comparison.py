@@ -146,8 +146,10 @@ class Comparison:
 
     @property
     def is_unsure(self) -> bool:
-        """Memory is farm's own addition to a benchmark, and no round is added for it."""
-        return not self.rows or any(row.is_unsure and not row.is_memory for row in self.rows)
+        """No round is added for what farm adds to a benchmark, such as memory."""
+        return not self.rows or any(
+            row.is_unsure and not metric_type(row.metric).is_addition for row in self.rows
+        )
 
     @property
     def why_no_pass(self) -> str | None:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from farm.model.artifact import Artifact, Inputs
 from farm.model.device import DeviceFacts
+from farm.model.energy import EnergyRecord
 from farm.model.heat import GateRecord, HeatHistory, Reading
 from farm.model.task import TaskSpec
 from farm.model.values import Frozen
@@ -93,6 +94,7 @@ class Evidence(Frozen):
     """The same prompts on the baseline's build, just before, where that is the reference."""
     operator_steps: tuple[StepResult, ...] = ()
     """Run afterwards, to name the operators that are wrong or that fell back to the CPU."""
+    energy: EnergyRecord | None = None
     history: HeatHistory = HeatHistory()
     gate: GateRecord | None = None
     trace: tuple[Reading, ...] = ()

@@ -87,6 +87,9 @@ class RunningAttempt(Protocol):
     def run_operator_steps(self, goal: OperatorGoal, seconds: float) -> None:
         """The engine's `operator_steps`, for at most this long. Each joins the evidence as it ends."""
 
+    def measure_energy(self) -> None:
+        """Runs the engine once more, beside the device's power sensors, and records what they read."""
+
     def fetch_host_build(self, source: str) -> Artifact: ...
 
     def run_on_host(self, task: TaskSpec, build: Artifact) -> tuple[StepResult, ...]:

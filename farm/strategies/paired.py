@@ -55,8 +55,8 @@ def _is_settled(group: Group, engines: Sequence[str], rounds: int) -> bool:
         if samples.baseline
     ]
     tested = [samples.is_main for samples in cells] * group.groups_in_run
-    # Memory is farm's own addition to every benchmark, and must not make a job take longer.
-    awaited = [samples for samples in cells if not samples.metric.is_memory]
+    # What farm adds to a benchmark, such as memory, must not make a job take longer.
+    awaited = [samples for samples in cells if samples.is_main or not samples.metric.is_addition]
     if not awaited:
         return len(engines) < 2 or rounds >= _ROUNDS_WITHOUT_FIGURES
     return all(

@@ -39,6 +39,7 @@ from workers.attempt.steps import StepRunner, StoppedError, parser_of
 from workers.attempt.survey import plan_steps, survey_of
 from workers.attempt.teardown import Teardown
 from workers.devices.connection import Connection
+from workers.energy import measure_energy
 from workers.slot_lock import await_release, hold_slots, work_folder
 from workers.staging import Staged
 
@@ -168,6 +169,9 @@ class Attempt:
                 self.report(phase, step.name)
                 complete = with_environment(step, task, workspace)
                 step = steps.send(runner.run(complete, min(step.timeout or left, left), keep, observe=None))
+
+    def measure_energy(self) -> None:
+        self.record(energy=measure_energy(self, self._connection, self._progress))
 
     def fetch_host_build(self, source: str) -> Artifact:
         return self._host.fetch_build(source, partial(self.report, "triage"))

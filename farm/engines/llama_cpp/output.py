@@ -64,7 +64,7 @@ def _load_time(seen: Observation, rows: list[Row], logs: list[str]) -> dict[str,
     prefill = seen.measurements.get("prefill_tps") if rows else None
     if prefill is None:
         return {LOAD_TIME: replace(summarise(times), source="engine")}
-    # llama-bench's first pass is a whole prompt. What is left without it must stand out from that one's noise.
+    # llama-bench's first pass is a whole prompt. What is left must stand out from that one's noise.
     prompt = (prefill.tokens_claimed or 0) / prefill.mean if prefill.is_real else math.inf
     if times[0] - prompt < _LEAST_SHARE_OF_LOADING * times[0]:
         return {}
