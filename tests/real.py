@@ -23,10 +23,10 @@ HOST = DeviceFacts(
 )
 
 
-def llama_build(resolver, version):
+def llama_build(resolver, version, programs=PROGRAMS):
     """Without MKL's kernels for particular CPUs: tests stage it often, and the generic one runs anywhere."""
     whole = resolver.build(
-        f"conda:llama.cpp=={version}", base=ROOT, sha256=None, target=HOST, programs=PROGRAMS
+        f"conda:llama.cpp=={version}", base=ROOT, sha256=None, target=HOST, programs=programs
     )
     files = {name: path for name, path in resolver.cache.files(whole).items() if "libmkl_avx" not in name}
     return resolver.cache.add_folder(files, name=whole.name, origin=whole.origin, executables=files.keys())

@@ -22,6 +22,7 @@ from farm.store.devices import DeviceRecord
 from farm.store.workers import Role
 from workers.attempt.assignment import Assignment, Progress, claim
 from workers.attempt.attempt import Attempt
+from workers.attempt.hold import KeptHolds
 from workers.attempt.host import Host
 from workers.devices.connection import ConnectionPool
 from workers.devices.health import Health
@@ -54,6 +55,7 @@ class Worker:
         self._own_devices = own_devices
         self._host = Host(settings)
         self._connections = ConnectionPool(self._host.cache)
+        self._holds = KeptHolds(self._connections)
         self._health = Health(database, self._connections)
         self._outbox = Outbox(database, settings.home)
         self._running: dict[int, tuple[Assignment, Progress]] = {}
@@ -111,6 +113,7 @@ class Worker:
         self._news.set()
         if self._beating:
             self._beating.join()
+        self._holds.end_idle(0)
         self._connections.close_idle(0)
         with self._database.write() as tx:
             workers.check_out(tx, self.name)
@@ -175,7 +178,7 @@ class Worker:
             with self._connections.borrow(
                 assignment.device_id, assignment.device, assignment.facts
             ) as connection:
-                evidence = Attempt(assignment, connection, self._host, progress).complete()
+                evidence = Attempt(assignment, connection, self._host, progress, self._holds).complete()
                 if evidence.ending == "lost" and evidence.steps and connection.boot_id:
                     self._health.lost_under_load(
                         assignment.device_id, assignment.attempt.id, connection.boot_id
@@ -223,6 +226,7 @@ class Worker:
             own, now = self._own_devices(tx), tx.now
         for device in own:
             self._health.tend(device, now)
+        self._holds.end_idle()
         self._connections.close_idle(_IDLE_CONNECTION_SECONDS)
 
     def _save_readings(self) -> None:

@@ -10,7 +10,7 @@ from pydantic import model_validator
 from farm.model.device import Device, DeviceFacts
 from farm.model.values import Frozen, Names
 
-PROBED_FIELDS = ("model", "soc", "arch", "os", "driver")
+PROBED_FIELDS = ("model", "soc", "arch", "os", "driver", "simulated")
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Selector(Frozen):
     arch: Names = ()
     os: Names = ()
     driver: Names = ()
+    simulated: Names = ()
 
     @model_validator(mode="before")
     @classmethod

@@ -2,10 +2,13 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from farm.model.artifact import Artifact, Inputs
 from farm.model.device import DeviceFacts
 from farm.model.energy import EnergyRecord
 from farm.model.heat import GateRecord, HeatHistory, Reading
+from farm.model.serving import Listener, Requests, Traffic
 from farm.model.task import TaskSpec
 from farm.model.values import Frozen
 
@@ -15,6 +18,10 @@ CUT_MARK = b"\n[farm: output was cut here]\n"
 
 Ending = Literal["completed", "cancelled", "interrupted", "lost", "unserved", "refused", "busy", "broken"]
 Role = Literal["setup", "background", "measured", "teardown"]
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class Step(Frozen):
@@ -37,6 +44,10 @@ class Step(Frozen):
     """
     timeout: float | None = None
     """Among an engine's `operator_steps`: a limit of its own, within that of the task."""
+    listener: Listener | None = Field(None, exclude_if=_is_none)
+    """It makes a background step a server: farm waits until it is ready, and samples its memory."""
+    requests: Requests | None = Field(None, exclude_if=_is_none)
+    """In place of running the command, the worker sends these to that server."""
 
 
 class StepResult(Frozen):
@@ -57,6 +68,9 @@ class StepResult(Frozen):
     """The engine's parser saw the whole output, and reads the same from what is left."""
     lap: int = 0
     """A sustained benchmark repeats its steps, lap after lap."""
+    ready_after: float | None = Field(None, exclude_if=_is_none)
+    """The seconds that a server took. Its `stderr` has both streams, and while it runs it has no status."""
+    traffic: Traffic | None = Field(None, exclude_if=_is_none)
 
 
 class Control(Frozen):

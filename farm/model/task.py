@@ -102,6 +102,8 @@ class TaskSpec(Frozen):
     expected_failures: tuple[str, ...] = ()
     round: int | None = None
     """Its round in a paired comparison, from 1."""
+    shared_start: int | None = Field(None, exclude_if=lambda start: start is None)
+    """The tasks of a run that have the same number follow each other, on one start of their server."""
     names_operators: bool = True
     """A wrong or degraded result is followed up. A bisection needs only the verdict."""
     source: str | None = None

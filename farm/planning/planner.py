@@ -202,9 +202,27 @@ class _Planner:
                 for kind in find_kind(spec.kind).waits_for
                 for at in _checks_of(spec, added[kind, spec.engine])
             ]
+            if varying := () if self._file.job.baseline else find_kind(spec.kind).vary_in_one_start:
+                before, group = self._on_the_same_start(draft, varying, added[spec.kind, spec.engine])
+                draft = draft.with_spec(shared_start=group)
+                spec = draft.spec
             index = self._builder.add(draft, devices, [*checks, *before], group)
             added[spec.kind, spec.engine][index] = spec
             before = [index] if first_round else []
+
+    def _on_the_same_start(
+        self, draft: TaskDraft, varying: Sequence[str], earlier: Mapping[int, TaskSpec]
+    ) -> tuple[list[int], int]:
+        """The task that it follows, if any, and their group, which keeps them on one slot."""
+
+        def settings(task: TaskSpec) -> object:
+            return task.section, {name: value for name, value in task.point.items() if name not in varying}
+
+        for index in reversed(list(earlier)):
+            pool, task = self._builder.pools[self._builder.tasks[index].pool], earlier[index]
+            if settings(task) == settings(draft.spec) and pool.members.keys() == draft.inputs.keys():
+                return [index], task.shared_start or 0
+        return [], len(self._builder.tasks)
 
 
 def _only_on(draft: TaskDraft, devices: Collection[str]) -> TaskDraft:

@@ -37,6 +37,8 @@ class Workspace:
     extras: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     """The job's `files`, by name. farm has already put them into the task's `args` and `env`."""
+    port: int = 8000
+    """A free one on the device, for the kinds of task that the engine `serves`."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ class Engine(Protocol):
 
     kinds: Collection[Kind] = ("benchmark", "correctness")
     """The kinds of task that it can run."""
+
+    serves: Collection[Kind] = ()
+    """Those for which it starts a server."""
 
     settings: type[Frozen] = NoSettings
     """The model of its own keys under `engine:`."""

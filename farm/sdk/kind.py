@@ -114,6 +114,9 @@ class TaskKind:
     waits_for: Sequence[Kind] = ()
     """The kinds that run first. If one of those tasks is `wrong`, this one is not run."""
 
+    vary_in_one_start: Sequence[str] = ()
+    """Tasks that differ only in these parameters share one start of their server."""
+
     runs_own_steps: bool = False
     """`after_steps` runs the engine, and `check` is asked even if a step has failed."""
 

@@ -153,7 +153,7 @@ class Bisections(Requests):
                 f"the builds, in order: {listed([each.label for each in search.builds], _BUILDS_NAMED)}"
             )
         empty = Plan(f"bisect {plan.name}", plan.job, (), (), plan.priority, None, plan.wait_for_device)
-        plain = {"round": None, "names_operators": False, "expected_failures": ()}
+        plain = {"round": None, "shared_start": None, "names_operators": False, "expected_failures": ()}
         with self._database.write() as tx:
             run_id = runs.create(tx, empty, worker=None if self._settings.is_fleet else runs.NOBODY)
             own = [

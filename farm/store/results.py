@@ -140,7 +140,7 @@ def _result(row: sa.Row[*tuple[Any, ...]]) -> Result:
         facts=row.facts,
         build=row.build_hash,
         model_hash=row.model_hash,
-        group=row.group_id,
+        group=row.group_id if spec.shared_start is None else None,
         round=spec.round,
         ended_at=row.ended_at,
         source=spec.source,

@@ -31,6 +31,8 @@ class Assignment:
     history: HeatHistory
     owner: str
     """The name on the device's lock. It tells two inventory entries for one phone apart, too."""
+    has_successor: bool = False
+    """Another task waits to use this one's start of the server."""
 
 
 def claim(tx: Transaction, attempt_id: int, worker: str, store_id: str) -> Assignment | None:
@@ -39,6 +41,7 @@ def claim(tx: Transaction, attempt_id: int, worker: str, store_id: str) -> Assig
     if attempt is None or device is None:
         return None
     spec = tasks.get(tx, attempt.task_id).spec
+    waiting = [] if spec.shared_start is None else tasks.blocked_by(tx, attempt.task_id)
     return Assignment(
         attempt=attempt,
         task=spec.model_copy(update={"inputs": ()}),
@@ -49,6 +52,7 @@ def claim(tx: Transaction, attempt_id: int, worker: str, store_id: str) -> Assig
         facts=device.facts,
         history=_history(tx, attempt, device.id),
         owner=f"{store_id}/{device.id}",
+        has_successor=any(each.spec.shared_start == spec.shared_start for each in waiting),
     )
 
 

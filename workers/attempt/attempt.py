@@ -33,15 +33,16 @@ from farm.sdk.steps import job_steps, with_environment, with_paths
 from workers.attempt.assignment import Assignment, Progress
 from workers.attempt.collect import collect
 from workers.attempt.cooling import Gate, is_capped_by_heat, pinned_caps
+from workers.attempt.hold import Hold, KeptHolds
 from workers.attempt.host import Host
 from workers.attempt.laps import Laps
+from workers.attempt.server import free_port
 from workers.attempt.steps import StepRunner, StoppedError, parser_of
 from workers.attempt.survey import plan_steps, survey_of
 from workers.attempt.teardown import Teardown
 from workers.devices.connection import Connection
 from workers.energy import measure_energy
 from workers.slot_lock import await_release, hold_slots, work_folder
-from workers.staging import Staged
 
 _MOST_READINGS = 4000
 _FRESH_SECONDS = 0.2
@@ -53,10 +54,10 @@ log = structlog.get_logger()
 class Attempt:
     """Its public members, but for `complete`, are those of `RunningAttempt`."""
 
-    _runner: StepRunner
+    _hold: Hold
 
     def __init__(
-        self, assignment: Assignment, connection: Connection, host: Host, progress: Progress
+        self, assignment: Assignment, connection: Connection, host: Host, progress: Progress, holds: KeptHolds
     ) -> None:
         self._assignment = assignment
         self._connection = connection
@@ -67,9 +68,9 @@ class Attempt:
         # Now, so that a worker that lacks a plug-in leaves the task to another.
         find_engine(self._task.engine_kind)
         self._kind = find_kind(self._task.kind)
-        self._staged: dict[str, Staged] = {}
+        self._holds = holds
+        self._has_background = self._is_handed_on = False
         self._extras: Mapping[str, str] | None = None
-        self._pinned: dict[str, float] = {}
         self._trace: list[Reading] = []
         self.is_on_host = assignment.device.transport == "local"
         self.evidence = Evidence(
@@ -91,47 +92,86 @@ class Attempt:
     def _complete(self) -> None:
         facts = self._connection.facts()
         self.record(device=facts)
-        transport, owner, token = (
-            self._connection.transport,
-            self._assignment.owner,
-            self._assignment.attempt.token,
-        )
-        with hold_slots(transport, facts.folder, self._slots, owner, token, self._release) as lock:
-            self._runner = self._new_runner(facts, lock.guard)
-            teardown = Teardown(self._runner, lock, self._task.timeout)
-            teardown.run_earlier(lambda result: self.record(earlier_teardown=result))
-            # With nothing to copy, staging is one quick command, and the sensors can be read beside it.
-            with ThreadPoolExecutor(1) as beside:
-                early = beside.submit(self._connection.platform.read, self._slots)
-                self._stage(facts)
-            self._accept(early.result())
-            self._connection.prepare()
-            with self._torn_down(teardown):
-                self._run_steps(teardown)
-            if self._task.collect:
+        hold = self._holds.take(self._assignment)
+        with hold.lock if hold else ExitStack() as lock:
+            self._hold = self._take_over(hold) if hold else self._take_slots(facts, lock)
+            with self._torn_down():
+                self._run_steps()
+            if self._task.collect and not self._is_handed_on:
                 self._collect()
         self._connection.worked_at = time.monotonic()
 
-    def _run_steps(self, teardown: Teardown) -> None:
-        workspace = self._workspace("build", "model")
-        with ExitStack() as background:
-            # A pin cannot be seen under a lower cap that heat has left.
-            if self._task.setup and is_capped_by_heat(
-                self._fresh_reading(), self._connection.platform.rest_limits
-            ):
-                self._cool()
-            teardown.add(job_steps(self._task, workspace, "teardown"))
-            if not self._set_up(job_steps(self._task, workspace, "setup"), background):
-                return
-            self._extras = self._kind.before_steps(self)
-            steps = [] if self._kind.runs_own_steps else self.plan(self._task)
-            teardown.add([step for step in steps if step.role == "teardown"])
-            if not self._set_up([step for step in steps if step.role in ("setup", "background")], background):
+    def _take_slots(self, facts: DeviceFacts, stack: ExitStack) -> Hold:
+        owner, token = self._assignment.owner, self._assignment.attempt.token
+        lock = stack.enter_context(
+            hold_slots(self._connection.transport, facts.folder, self._slots, owner, token, self._release)
+        )
+        runner = self._new_runner(facts, lock.guard)
+        hold = self._hold = Hold(runner, Teardown(runner, lock, self._task.timeout), stack)
+        hold.teardown.run_earlier(lambda result: self.record(earlier_teardown=result))
+        # With nothing to copy, staging is one quick command, and the sensors can be read beside it.
+        with ThreadPoolExecutor(1) as beside:
+            early = beside.submit(self._connection.platform.read, self._slots)
+            self._stage(facts)
+        self._accept(early.result())
+        self._connection.prepare()
+        if self._task.kind in find_engine(self._task.engine_kind).serves:
+            hold.port = free_port(runner)
+        return hold
+
+    def _take_over(self, hold: Hold) -> Hold:
+        """Its files are staged, its set-up has run, and its server is ready."""
+        assert hold.runner.server is not None
+        self._hold, self._has_background = hold, True
+        hold.runner.stop, hold.runner.server.record = self._progress.is_stopped, self._recorded
+        hold.runner.now_holds(())
+        self.record(preamble=hold.runner.preamble, inputs=self._inputs("build", "model"))
+        return hold
+
+    def _run_steps(self) -> None:
+        with self._hold.background:
+            steps = self.plan(self._task) if self._runner.server else self._start()
+            if steps is None:
                 return
             self._cool()
             if not self._kind.runs_own_steps:
                 self._measure([step for step in steps if step.role == "measured"])
+            if self._assignment.has_successor:
+                self._hand_on()
         self._kind.after_steps(self)
+
+    def _start(self) -> list[Step] | None:
+        """Runs the job's set-up and the engine's. Gives the engine's steps, unless one of those failed."""
+        workspace, teardown = self._workspace("build", "model"), self._hold.teardown
+        # A pin cannot be seen under a lower cap that heat has left.
+        if self._task.setup and is_capped_by_heat(
+            self._fresh_reading(), self._connection.platform.rest_limits
+        ):
+            self._cool()
+        teardown.add(job_steps(self._task, workspace, "teardown"))
+        if not self._set_up(job_steps(self._task, workspace, "setup")):
+            return None
+        self._extras = self._kind.before_steps(self)
+        steps = [] if self._kind.runs_own_steps else self.plan(self._task)
+        teardown.add([step for step in steps if step.role == "teardown"])
+        return (
+            steps if self._set_up([step for step in steps if step.role in ("setup", "background")]) else None
+        )
+
+    def _hand_on(self) -> None:
+        """Leaves the lock and the server to the next task, unless this one may have left requests behind."""
+        hold, server = self._hold, self._runner.server
+        if server and server.is_running and self.evidence.steps[-1].exit_status == 0:
+            self._runner.record_server()
+            if self._task.collect:
+                self._collect()
+            kept = replace(hold, lock=hold.lock.pop_all(), background=hold.background.pop_all())
+            self._holds.keep(kept, self._assignment)
+            self._is_handed_on = True
+
+    @property
+    def _runner(self) -> StepRunner:
+        return self._hold.runner
 
     def report(self, phase: str, detail: str = "") -> None:
         if self._progress.is_stopped():
@@ -207,12 +247,12 @@ class Attempt:
         self._host.obtain(wanted.values(), report)
         stager = self._connection.stager(facts.folder)
         staged = stager.stage(list(wanted.values()), stop=self._progress.is_stopped, progress=report)
-        self._staged = dict(zip(wanted, staged, strict=True))
+        self._hold.staged = dict(zip(wanted, staged, strict=True))
         self.record(inputs=self._inputs("build", "model"))
 
     def _inputs(self, build_role: str, model_role: str) -> Inputs:
         """What was already on the device has a hash only once it is staged."""
-        build, model = self._staged.get(build_role), self._staged.get(model_role)
+        build, model = self._hold.staged.get(build_role), self._hold.staged.get(model_role)
         hashed = {"build": build and build.artifact, "model": model and model.artifact}
         return self._assignment.inputs.model_copy(update=hashed)
 
@@ -220,10 +260,10 @@ class Attempt:
         assert self.evidence.device is not None
         inputs, build, model = (
             self._assignment.inputs,
-            self._staged.get(build_role),
-            self._staged.get(model_role),
+            self._hold.staged.get(build_role),
+            self._hold.staged.get(model_role),
         )
-        staged = {role: self._staged[role].path for role in inputs.extras}
+        staged = {role: self._hold.staged[role].path for role in inputs.extras}
         return Workspace(
             device=self.evidence.device,
             programs=(build and build.programs) or "",
@@ -232,21 +272,27 @@ class Attempt:
             model_is_file=model is None or model.artifact.is_file or model.artifact.entry is not None,
             model_facts=inputs.model_facts,
             extras=staged if self._extras is None else self._extras,
-            files={name: self._staged[file_role(name)].path for name in inputs.job_files},
+            files={name: self._hold.staged[file_role(name)].path for name in inputs.job_files},
+            port=self._hold.port,
         )
 
-    def _set_up(self, steps: Sequence[Step], background: ExitStack) -> bool:
+    def _set_up(self, steps: Sequence[Step]) -> bool:
         """Whether every step succeeded."""
         if not steps:
             return True
         before = self._fresh_reading()
-        self.report("running", "setting up")
-        succeeded = self._runner.run_in_order(steps, self._task.timeout, self._recorded, background)
-        self._pinned |= pinned_caps(before, self._read())
+        self.report(
+            "running", "starting the server" if any(step.listener for step in steps) else "setting up"
+        )
+        self._has_background |= any(step.role == "background" for step in steps)
+        succeeded = self._runner.run_in_order(
+            steps, self._task.timeout, self._recorded, self._hold.background
+        )
+        self._hold.pinned |= pinned_caps(before, self._read())
         return succeeded
 
     @contextmanager
-    def _torn_down(self, teardown: Teardown) -> Iterator[None]:
+    def _torn_down(self) -> Iterator[None]:
         is_in_reach = True
         try:
             yield
@@ -255,9 +301,10 @@ class Attempt:
             is_in_reach = isinstance(error, DeviceBusyError | DeviceFaultError)
             raise
         finally:
-            self._progress.is_tearing_down = True
-            teardown.run(self._recorded, is_in_reach=is_in_reach)
-            self._progress.is_tearing_down = False
+            if not self._is_handed_on:
+                self._progress.is_tearing_down = True
+                self._hold.teardown.run(self._recorded, is_in_reach=is_in_reach)
+                self._progress.is_tearing_down = False
 
     def _collect(self) -> None:
         found: list[Artifact | Uncollected] = []
@@ -281,7 +328,9 @@ class Attempt:
             return
         thermal = self._task.thermal
         policy = thermal.model_copy(update={"max_wait": min(thermal.max_wait, self._task.timeout)})
-        gate = Gate(policy, self._connection.platform.rest_limits, self._assignment.history, self._pinned)
+        gate = Gate(
+            policy, self._connection.platform.rest_limits, self._assignment.history, self._hold.pinned
+        )
         while (record := gate.decide(readings)) is None:
             self.report("cooling", _describe(readings[-1]))
             self._progress.pause(0.2 if len(readings) < 25 else 1)
@@ -297,7 +346,8 @@ class Attempt:
 
     def _accept(self, reading: Reading) -> Reading:
         self._progress.reading = reading
-        if reading.strangers:
+        # From the start of a background step, the processes on the NPU are the attempt's own.
+        if reading.strangers and not self._has_background:
             raise DeviceBusyError(f"{', '.join(self._slots)} is in use by {', '.join(reading.strangers)}")
         if reading.fault:
             raise DeviceFaultError(reading.fault)

@@ -5,19 +5,21 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from farm.checks.failure_rules import engine_lines, find_hits
 from farm.config.secret_values import masked, value_of
 from farm.model.errors import DeviceError
 from farm.model.evidence import Step, StepResult
+from farm.model.serving import Traffic
 from farm.model.task import TaskSpec
 from farm.sdk.case import Lap
 from farm.sdk.engine import find_engine
 from farm.sdk.steps import launch_script, shell_variable
 from workers.attempt.long_output import Observe, shortened, with_cut_marked
+from workers.attempt.server import LOG, Server
 from workers.slot_lock import SUPERSEDED_MARK, SUPERSEDED_STATUS
 from workers.transports.protocol import Completed, ConnectionLostError, Transport
 
@@ -42,6 +44,7 @@ class StepRunner:
     system_log: Callable[[float], bytes] = lambda since: b""
     logs_success: bool = False
     """Whether the system log is worth a command even when nothing went wrong."""
+    server: Server | None = field(default=None, init=False)
     _secrets: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _kept: int = field(default=0, init=False)
 
@@ -66,6 +69,9 @@ class StepRunner:
 
         Long output is shortened where `observe` reads the same from less. With None, all of it is kept.
         """
+        if step.requests and self.server:
+            record(result := self._to_keep(self.server.ask(step, timeout), None))
+            return result
         started = time.time()
         limit = _READ_BYTES if self._kept < _READ_ALL_UNTIL else _LATER_READ_BYTES
         try:
@@ -111,7 +117,11 @@ class StepRunner:
         """Whether none failed. A background step is only started, and goes on until `background` closes."""
         deadline = time.monotonic() + timeout
         for step in steps:
-            if step.role == "background":
+            if step.listener:
+                server = background.enter_context(self._serving(step, step.listener.port, record))
+                if not server.await_ready(deadline - time.monotonic()):
+                    return False
+            elif step.role == "background":
                 background.enter_context(self._in_background(step, record))
             elif (
                 self.run(step, max(deadline - time.monotonic(), 0.1), record, observe=observe).exit_status
@@ -119,6 +129,17 @@ class StepRunner:
             ):
                 return False
         return True
+
+    def raise_if_stopped(self) -> None:
+        if self.stop():
+            raise StoppedError
+
+    def record_server(self) -> None:
+        """Once for each attempt that uses it."""
+        if self.server:
+            record, self.server.record = self.server.record, None
+            if record:
+                record(self._to_keep(self.server.state(), None))
 
     def shell(self, script: str) -> Completed:
         """One of farm's own commands, under the attempt's lock. A cancel does not cut it short."""
@@ -135,13 +156,29 @@ class StepRunner:
         return self._secrets
 
     @contextmanager
-    def _in_background(self, step: Step, record: Callable[[StepResult], None]) -> Iterator[None]:
+    def _serving(self, step: Step, port: int, record: Callable[[StepResult], None]) -> Iterator[Server]:
+        with self.transport.forward(port) as local_port, self._in_background(step, lambda _: None) as running:
+            self.server = Server(self, step, running, local_port, record)
+            try:
+                yield self.server
+                self.record_server()
+            except StoppedError:
+                with suppress(DeviceError):
+                    self.record_server()
+                raise
+            finally:
+                self.server = None
+
+    @contextmanager
+    def _in_background(
+        self, step: Step, record: Callable[[StepResult], None]
+    ) -> Iterator[Future[StepResult]]:
         over = threading.Event()
         with ThreadPoolExecutor(1) as thread:
             ended: list[StepResult] = []
             running = thread.submit(self.run, step, math.inf, ended.append, stop=over.is_set)
             try:
-                yield
+                yield running
             finally:
                 over.set()
                 error = running.exception()
@@ -157,11 +194,20 @@ class StepRunner:
     def _masked(self, output: bytes) -> bytes:
         return masked(output, self._secrets.values())
 
+    def _masked_errors(self, traffic: Traffic | None) -> Traffic | None:
+        exchanges = (
+            each.model_copy(update={"error": each.error and self._masked(each.error.encode()).decode()})
+            for each in (traffic.exchanges if traffic else ())
+        )
+        return traffic and traffic.model_copy(update={"exchanges": tuple(exchanges)})
+
     def _to_keep(self, result: StepResult, observe: Observe | None) -> StepResult:
         if self._secrets:
             streams = {key: self._masked(getattr(result, key)) for key in ("stdout", "stderr", "system_log")}
             collected = {name: self._masked(content) for name, content in result.collected.items()}
-            result = result.model_copy(update={**streams, "collected": collected})
+            result = result.model_copy(
+                update={**streams, "collected": collected, "traffic": self._masked_errors(result.traffic)}
+            )
         limit = _KEPT_BYTES if self._kept < _GENEROUS_UNTIL else _LATER_KEPT_BYTES
         kept = shortened(result, limit, observe) if observe else result
         self._kept += len(kept.stdout) + len(kept.stderr)
@@ -171,6 +217,7 @@ class StepRunner:
         # The script travels on stdin, so no process list shows these.
         values = [f"{shell_variable(name)}={shlex.quote(value)}" for name, value in self._secrets.items()]
         watched = "echo $$ >.pid" if step.role == "measured" else ""
+        watched = f"echo $$ >.pid; exec >{LOG} 2>&1" if step.listener else watched
         return "\n".join(
             [self.guard, self._enter(), watched, self.preamble, *values, launch_script(step, self._secrets)]
         )

@@ -98,6 +98,17 @@ class ConnectionPool:
                 self._borrowed[device_id] -= 1
                 self._idle.setdefault(device_id, []).append(connection)
 
+    @contextmanager
+    def kept_open(self, device_id: str) -> Iterator[None]:
+        """While something runs there between two attempts."""
+        with self._lock:
+            self._borrowed[device_id] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._borrowed[device_id] -= 1
+
     def in_use(self, device_id: str) -> bool:
         return self._borrowed[device_id] > 0
 

@@ -23,13 +23,16 @@ from farm.plugin import (
 
 
 class LlamaCpp(Engine):
-    kinds: Collection[Kind] = ("benchmark", "correctness", "operators")
+    kinds: Collection[Kind] = ("benchmark", "correctness", "operators", "serving")
+    serves: Collection[Kind] = ("serving",)
     model_format: str | None = "gguf"
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         return options.parameters(kind)
 
     def programs(self, kind: Kind) -> Sequence[str]:
+        if kind == "serving":
+            return (build.SERVER,)
         own = {"benchmark": [build.BENCH], "operators": [build.BENCH, build.OPERATORS]}
         return (*own.get(kind, [build.PERPLEXITY, build.OPERATORS]), build.COMPLETION, build.CLI)
 
@@ -40,7 +43,8 @@ class LlamaCpp(Engine):
         task = task.model_copy(update={"args": checked_arguments(task)})
         if task.kind == "operators":
             return [first_step(task, workspace)]
-        plan = commands.benchmark_steps if task.kind == "benchmark" else commands.correctness_steps
+        plans = {"benchmark": commands.benchmark_steps, "serving": commands.serving_steps}
+        plan = plans.get(task.kind, commands.correctness_steps)
         return plan(task, workspace, build.Build(workspace.programs, survey))
 
     def operator_steps(

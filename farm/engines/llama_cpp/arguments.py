@@ -52,6 +52,10 @@ def checked_arguments(task: TaskSpec) -> tuple[str, ...]:
             raise ArgumentError(
                 flag, f"'args' has {flag}, which names another model. List it under 'models'."
             )
+        if flag in ("--host", "--port"):
+            raise ArgumentError(
+                flag, f"'args' has {flag}, but farm chooses where the server listens. Remove it."
+            )
         if flag == "-pg":
             raise ArgumentError(
                 flag, "'args' has -pg, which adds a measurement. Use 'depth' to decode after a prompt."

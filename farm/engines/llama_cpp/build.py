@@ -11,6 +11,7 @@ BENCH = "llama-bench"
 COMPLETION = "llama-completion"
 CLI = "llama-cli"
 PERPLEXITY = "llama-perplexity"
+SERVER = "llama-server"
 OPERATORS = "test-backend-ops"
 RPC = ("-rpc", "--rpc")
 
@@ -59,7 +60,7 @@ class Build:
 
     def accelerators(self) -> tuple[str, ...] | None:
         """Its devices other than the CPU. None where it does not list them."""
-        for name in (BENCH, COMPLETION, CLI):
+        for name in (BENCH, SERVER, COMPLETION, CLI):
             _, found, listing = self._output(f"{name}-devices").partition("Available devices:")
             # A listing that ended in a crash may lack any device.
             if found and not self.survey[f"{name}-devices"].exit_status:
@@ -77,7 +78,7 @@ class Build:
 
 def uses_bench(task: TaskSpec) -> bool:
     """llama-bench sizes its own context, so a task that names one needs the generation program."""
-    return task.kind != "correctness" and "context" not in task.params
+    return task.kind not in ("correctness", "serving") and "context" not in task.params
 
 
 def survey_steps(task: TaskSpec, workspace: Workspace) -> list[Step]:
@@ -85,7 +86,7 @@ def survey_steps(task: TaskSpec, workspace: Workspace) -> list[Step]:
         argv = (f"{workspace.programs}/{program}", *flags)
         return Step(name=f"{program}-{topic}", argv=argv, env=environment(workspace), varies=varies)
 
-    programs = [BENCH] if uses_bench(task) else [COMPLETION, CLI]
+    programs = [SERVER] if task.kind == "serving" else [BENCH] if uses_bench(task) else [COMPLETION, CLI]
     steps = [ask(program, "help", "--help") for program in programs]
     if task.kind == "correctness" and LOGITS in workspace.extras:
         steps.append(ask(PERPLEXITY, "help", "--help"))

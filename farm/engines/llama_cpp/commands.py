@@ -3,10 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from farm.engines.llama_cpp.build import BENCH, PERPLEXITY, Build, Program, environment, uses_bench
+from farm.engines.llama_cpp.build import BENCH, PERPLEXITY, SERVER, Build, Program, environment, uses_bench
 from farm.engines.llama_cpp.offload import offload
 from farm.engines.llama_cpp.options import require, tuning_flags
-from farm.plugin import LOGITS, PASSAGE, PlannedPrompt, Step, TaskSpec, UserError, Workspace
+from farm.plugin import (
+    LOGITS,
+    PASSAGE,
+    Listener,
+    PlannedPrompt,
+    Step,
+    TaskSpec,
+    UserError,
+    Workspace,
+    served_steps,
+    server_capacity,
+)
 
 DIVERGENCE = "divergence"
 PROMPT_FILE = "prompt.txt"
@@ -85,6 +96,20 @@ def correctness_steps(task: TaskSpec, workspace: Workspace, build: Build) -> lis
     if LOGITS in workspace.extras and not build.lacks(PERPLEXITY):
         steps.append(_logits_step(task, workspace, build))
     return steps
+
+
+def serving_steps(task: TaskSpec, workspace: Workspace, build: Build) -> list[Step]:
+    server, (slots, needed) = build.program(SERVER), server_capacity(task)
+    # `-c` is for all slots together.
+    context = slots * (task.count("context") or needed)
+    flags = ["--host", "127.0.0.1", "--port", str(workspace.port), "-np", str(slots), "-c", str(context)]
+    flags += ["-fit", "off"] * server.offers("-fit")
+    # It would keep every prompt in memory, and that would count as the server's peak.
+    flags += ["--cache-ram", "0"] * server.offers("--cache-ram")
+    # Builds with this flag hide the load log. Unlike -v, level 4 shows it without logging each token.
+    flags += ["-lv", "4"] * (server.offers("--no-ui") and (task.wants_accelerator or not task.backend))
+    step = _step("server", server, flags, task, workspace, build)
+    return served_steps(task, step, Listener(port=workspace.port), {})
 
 
 def graph_step(name: str, task: TaskSpec, workspace: Workspace, build: Build) -> Step:

@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from farm.engines.llama_cpp.build import BENCH, Program
-from farm.plugin import FARMS_OWN_PARAMETERS, AnyCase, Kind, Name, Param, TaskSpec, UserError
+from farm.plugin import (
+    FARMS_OWN_PARAMETERS,
+    POINT_PARAMETERS,
+    AnyCase,
+    Kind,
+    Name,
+    Param,
+    TaskSpec,
+    UserError,
+)
 
 # The programs read numbers into a C int.
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -38,7 +47,7 @@ _OPTIONS = {
     "cpu_moe_layers": _Option(_Count, "-ncmoe"),
 }
 _SHAPE_THE_GRAPH = ("ubatch", "flash_attention", "cache_type_k", "cache_type_v")
-_LABELS = ("operator", "part")
+_LABELS = ("operator", "part", *POINT_PARAMETERS)
 _SHARED = {"backend": Name, "repeats": _Positive, "context": _Positive, "gpu_layers": _Count}
 _OWN: dict[Kind, dict[str, Any]] = {
     "benchmark": {"prompt_tokens": _Count, "decode_tokens": _Count, "depth": _Count},
@@ -49,6 +58,9 @@ _OWN: dict[Kind, dict[str, Any]] = {
 def parameters(kind: Kind) -> dict[str, Any]:
     if kind == "operators":
         return {"backend": Name} | {name: _OPTIONS[name].type for name in _SHAPE_THE_GRAPH}
+    if kind == "serving":
+        shared = {name: each for name, each in _SHARED.items() if name != "repeats"}
+        return shared | {name: option.type for name, option in _OPTIONS.items()}
     return _OWN[kind] | _SHARED | {name: option.type for name, option in _OPTIONS.items()}
 
 

@@ -25,6 +25,7 @@ from farm.plugin import (
     StepResult,
     TaskSpec,
     decode,
+    observe_served,
     summarise,
 )
 
@@ -35,10 +36,14 @@ _NAME_FIELDS = ("model_type", "model_filename")
 
 def observe(task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
     imported = any(result.step.name == IMPORTED for result in steps)
+    rows: list[Row]
     if task.kind == "correctness":
         # What the model says is no part of the log.
         logs, rows = [decode(result.stderr) for result in steps], []
         seen = _correctness(task, steps)
+    elif task.kind == "serving":
+        logs, rows = [decode(result.stderr) for result in steps if result.step.listener], []
+        seen = observe_served(task, steps)
     else:
         logs = [decode(result.stdout + b"\n" + result.stderr) + "\n" * imported for result in steps]
         rows = [row for log in logs for row in read_rows(enumerate(log.split("\n")))]

@@ -71,7 +71,11 @@ def _check_output(
 def _whole_control(case: Case) -> Observation | None:
     if case.evidence.control is None or case.control is None or case.control.missing:
         return None
-    return case.control if all(step.exit_status == 0 for step in case.evidence.control.steps) else None
+    return (
+        case.control
+        if all(step.exit_status == 0 or step.ready_after for step in case.evidence.control.steps)
+        else None
+    )
 
 
 def _habits(task: TaskSpec, plan: CorrectnessPlan, control: Observation) -> Collection[int]:
