@@ -6,8 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
-from farm.engines.command.reading import read_answers, read_benchmark
+from farm.engines.command.benchmark import read_benchmark, runs_wanted
+from farm.engines.command.reading import read_answers
+from farm.engines.command.run import as_number
 from farm.engines.command.settings import CommandSettings
+from farm.engines.command.sources import with_fresh_sources
 from farm.plugin import (
     Engine,
     Frozen,
@@ -52,18 +55,19 @@ class Command(Engine):
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         used = placeholders(_words(kind, CommandSettings.model_validate(settings)))
-        always = ["backend"] if kind == "benchmark" else ["backend", "repeats"]
-        return {name: _COMMON.get(name, _ANY) for name in used + always if name not in _GIVEN[kind]}
+        names = [*used, "backend", "repeats"]
+        return {name: _COMMON.get(name, _ANY) for name in names if name not in _GIVEN[kind]}
 
     def steps(self, task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> Sequence[Step]:
-        words = _words(task.kind, CommandSettings.model_validate(task.settings))
+        settings = CommandSettings.model_validate(task.settings)
+        words = _words(task.kind, settings)
         used = placeholders(words)
         if "build" in used and not workspace.programs:
             raise UserError("the command uses {build}, and the engine has none. Add 'from' under engine.")
         _refuse_overrides(task, words)
         values = {**task.params, **workspace.files, "model": workspace.model, "build": workspace.programs}
         if task.kind == "benchmark":
-            return [_step("run", fill(words, values) + task.args, workspace)]
+            return _runs(settings, task, _step("run", fill(words, values) + task.args, workspace), workspace)
         steps = []
         for question in questions(task):
             prompt = question.prompt
@@ -94,6 +98,17 @@ def _words(kind: Kind, settings: CommandSettings) -> tuple[str, ...]:
     if words is None:
         raise UserError(f"a {kind} task needs '{key}' under engine: the command to run.")
     return words
+
+
+def _runs(settings: CommandSettings, task: TaskSpec, step: Step, workspace: Workspace) -> list[Step]:
+    for name in (name for figure in settings.figures for name in figure.names):
+        if name not in settings.named and as_number(task.params.get(name)) is None:
+            value = repr(task.params[name]) if name in task.params else "a file"
+            raise UserError(f"an expr uses '{name}', which is {value}. Only a number can stand there.")
+    step, count = with_fresh_sources(step, settings, workspace), runs_wanted(settings, task)
+    if count == 1:
+        return [step]
+    return [step.model_copy(update={"name": f"repeat-{repeat + 1}"}) for repeat in range(count)]
 
 
 def _refuse_overrides(task: TaskSpec, words: Sequence[str]) -> None:

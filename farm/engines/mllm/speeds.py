@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from farm.engines.mllm import version_1
 from farm.engines.mllm.commands import REPEATS, uses_cpu
 from farm.plugin import (
     IMPORTED,
     NUMBER,
+    TTFT,
     Measurement,
     Observation,
     Placement,
@@ -24,6 +25,7 @@ _SUMMARY = re.compile(
     rf"Decode time *: *{NUMBER} \S+(?: \( *({NUMBER}) tokens/s\))?\s+(?:TTFT *:.*\s+)?"
     r"Prefill tokens *: *(\d{1,9})\s+Decode (?:tokens|steps) *: *(\d{1,9}) *\n"
 )
+_FIRST_TOKEN = re.compile(rf"TTFT *: *({NUMBER}) *(ms|[μµu]s)\b")
 _RUN = re.compile(
     rf"^ *TTFT *: ({NUMBER}) ms\s+Prefill Speed: ({NUMBER}) tokens/s\s+Decode Speed *: ({NUMBER}) tokens/s",
     re.MULTILINE,
@@ -44,11 +46,16 @@ class Summary:
     decode_tps: float
     prompt_tokens: int
     decode_tokens: int
+    ttft_ms: float | None
 
 
 def read_summary(text: str) -> Summary | None:
     found = _SUMMARY.search(text)
-    return found and Summary(float(found[1] or 0), float(found[2] or 0), int(found[3]), int(found[4]))
+    if found is None:
+        return None
+    wait = _FIRST_TOKEN.search(found[0])
+    ttft_ms = float(wait[1]) / (1 if wait[2] == "ms" else 1000) if wait else None
+    return Summary(float(found[1] or 0), float(found[2] or 0), int(found[3]), int(found[4]), ttft_ms)
 
 
 def placement(results: Sequence[StepResult]) -> Placement:
@@ -73,14 +80,18 @@ def observe_speeds(task: TaskSpec, results: Sequence[StepResult]) -> Observation
         missing = "the performance summary" if len(summaries) < wanted else None
     skipped = [metric for metric, tokens in _PHASES.items() if is_live and not task.count(tokens)]
     asked = {metric: figure for metric, figure in measurements.items() if metric not in skipped}
+    if TTFT in asked:
+        asked[TTFT] = replace(asked[TTFT], source="engine")
     return Observation(asked, missing, placement(results), knows_count=True)
 
 
 def _runner(summaries: list[Summary]) -> dict[str, Measurement]:
     prompts, decoded = [each.prompt_tokens for each in summaries], [each.decode_tokens for each in summaries]
+    waits = [each.ttft_ms for each in summaries if each.ttft_ms]
     return {
         "prefill_tps": summarise([each.prefill_tps for each in summaries], min(prompts), prompts),
         "decode_tps": summarise([each.decode_tps for each in summaries], min(decoded), decoded),
+        **({TTFT: summarise(waits)} if len(waits) == len(summaries) else {}),
     }
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from farm.plugin import NUMBER, Answer, Measurement, Observation, Placement
+from farm.plugin import LOAD_TIME, NUMBER, Answer, Measurement, Observation, Placement
 
 OWN_LINE = r"(?:Prefilling|Decoding) speed: \S+ tokens/s|^ *Load time: \S+ s\b|Inference latency: \S+ s/token"
 LAST_FIGURE = r"Decoding speed: |Inference latency: "
@@ -30,7 +30,10 @@ def observe(text: str, placement: Placement) -> Observation:
         for turn in _TURN.finditer(text)
     )
     return Observation(
-        {name: Measurement(float(figure), n=1) for name, figure in figures.items()},
+        {
+            name: Measurement(float(figure), n=1, source="engine" if name == LOAD_TIME else None)
+            for name, figure in figures.items()
+        },
         None if figures.keys() - {"load_seconds"} else "the speeds",
         placement,
         answers=tuple(answers),

@@ -96,7 +96,7 @@ def _was_asked(task: TaskSpec, row: Row) -> bool:
 def _measurement(row: Row, metric: str, repeats: int | None) -> Measurement:
     mean, stdev = row.figures[metric]
     if metric == "load_seconds":
-        return Measurement(mean, stdev, n=3)
+        return Measurement(mean, stdev, n=3, source="engine")
     tokens = {"prefill_tps": row.prompt, "decode_tps": row.decode}.get(metric, row.prompt + row.decode)
     return Measurement(mean, None if repeats == 1 else stdev, repeats, tokens_claimed=tokens)
 

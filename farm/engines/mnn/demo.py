@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 
 from farm.engines.mnn.messages import LOG_LINE, everything_said, placement
@@ -12,6 +12,7 @@ from farm.engines.mnn.options import DEMO, demo_keys
 from farm.engines.mnn.qnn import QNN, QNN_CONFIG
 from farm.plugin import (
     IMPORTED,
+    LOAD_TIME,
     NUMBER,
     Answer,
     Observation,
@@ -35,6 +36,10 @@ _PROMPT_FILE = "prompt.txt"
 _COUNTS = re.compile(r"prompt tokens num *= (\d{1,9})\s+(?:decode|output) tokens num *= (\d{1,9}) *\n")
 _SPEEDS = re.compile(rf"prefill speed *= ({NUMBER}) tok/s[,;\s]+decode speed *= ({NUMBER}) tok/s")
 _DECODE_SPEED = re.compile(rf"decode speed *= ({NUMBER}) tok/s")
+# Each stage of preparation ends with such a line too, just after its own `End`.
+_LOAD_TIME = re.compile(
+    rf"(?<!opt End\n)^main, \d+, cost time: ({NUMBER}) ms\s+Prepare for \w+ opt Begin", re.MULTILINE
+)
 # With a file of prompts, or in a chat.
 _LOGGED_ANSWER = re.compile(
     r"^(?:prompt file is .*\n|(?:Q|User): (?P<prompt>.*)\n+(?:A|Assistant): )"
@@ -145,6 +150,10 @@ def observe_speeds(task: TaskSpec, results: Sequence[StepResult]) -> Observation
     # A paste may begin after the prefill's line.
     if missing and is_imported and (alone := _DECODE_SPEED.search(everything_said(results[0]))):
         measurements, missing = {"decode_tps": summarise([float(alone[1])])}, None
+    # The last, because logcat may begin with the run before.
+    loads = [float(found[-1]) for result in results if (found := _LOAD_TIME.findall(everything_said(result)))]
+    if measurements and len(loads) == len(results):
+        measurements[LOAD_TIME] = replace(summarise([ms / 1000 for ms in loads]), source="engine")
     answers = [each for result in results if is_imported for each in _logged_answers(decode(result.stdout))]
     return Observation(measurements, missing, _placement(results), answers=tuple(answers))
 
