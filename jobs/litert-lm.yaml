@@ -15,7 +15,7 @@ engine:
 
 # It exits with 0 after any error.
 failure_rules:
-  - {code: model-not-loaded, pattern: 'Failed to create engine: |^Could not find .* locally', next_step: Check the model's file and the backend.}
+  - {code: load-failed, pattern: 'Failed to create engine: |^Could not find .* locally', next_step: Check the model's file and the backend.}
   - {code: benchmark-error, pattern: ^An error occurred during benchmarking}
 
 models:

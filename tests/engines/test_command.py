@@ -64,10 +64,10 @@ def test_a_direction_that_cannot_be_is_refused(name, better, said):
         benchmark(metrics={name: {"pattern": r"(\S+)", "better": better}})
 
 
-def test_its_parameters_are_the_placeholders_used_and_the_backend():
+def test_its_parameters_are_the_placeholders_used_the_backend_and_the_repeats():
     settings = {"run": "b -m {model} -t {threads} --batch={batch} ${HOME} {{print}}", "metrics": SPEEDS}
     parameters = ENGINE.parameters("benchmark", settings)
-    assert set(parameters) == {"threads", "batch", "backend"}
+    assert set(parameters) == {"threads", "batch", "backend", "repeats"}
     assert TypeAdapter(parameters["threads"]).validate_python("4") == 4
     batch = TypeAdapter(parameters["batch"])
     assert [batch.validate_python(text) for text in ("32", "007", "1.10")] == [32, "007", "1.10"]
@@ -163,7 +163,7 @@ def test_json_cut_anywhere_never_looks_whole():
 def test_an_absent_metric_or_repeat_is_missing_and_a_skipped_phase_is_not():
     assert observe(benchmark(), b"prefill: 1 t/s").missing == "a number for decode_tps"
     assert observe(benchmark({"decode_tokens": 0}), b"prefill: 1 t/s").missing is None
-    task = benchmark({"decode_tokens": 0, "repeats": 3})
+    task = benchmark({"decode_tokens": 0, "repeats": 3}, run="bench -r {repeats}")
     assert observe(task, b"prefill: 1 t/s\n" * 2).missing == "1 of the 3 repeats of prefill_tps"
 
 

@@ -142,6 +142,15 @@ def test_the_cpu_benchmarks_runs_are_its_repeats():
     figures = observe(ON_CPU, CPU).measurements
     assert (figures["decode_tps"].samples, figures["decode_tps"].stdev) == ((30, 31, 32), pytest.approx(1))
     assert (figures["prefill_tps"].mean, figures["ttft_ms"].mean) == (128, 500)
+    assert figures["ttft_ms"].source == "engine"
+
+
+@pytest.mark.parametrize("printed", ["101500.00 μs", "101.5 ms"])
+def test_a_runner_that_tells_its_first_token_is_taken_at_its_word(printed):
+    told = SUMMARY.replace("Prefill tokens", f"TTFT                :  {printed}\nPrefill tokens")
+    wait = observe(ON_NPU, told).measurements["ttft_ms"]
+    assert (wait.mean, wait.source) == (101.5, "engine")
+    assert "ttft_ms" not in observe(ON_NPU, SUMMARY).measurements
 
 
 @pytest.mark.parametrize(("task", "output"), [(ON_NPU, SUMMARY), (ON_CPU, CPU), (correctness("Hi"), ANSWER)])

@@ -220,6 +220,19 @@ def test_llm_demos_output_cut_before_its_last_figure_never_looks_whole(task):
     assert all(observe(task, whole[:end]).missing for end in range(len(whole)))
 
 
+def test_llm_demos_load_time_is_that_of_its_own_run_and_never_a_later_stage():
+    def stage(name, ms):
+        return f"Prepare for {name} opt Begin\nPrepare for {name} opt End\nmain, 9, cost time: {ms} ms\n"
+
+    task = benchmark({"tool": "llm_demo"}, decode_tokens=8, repeats=2)
+    run = "main, 1, cost time: {} ms\n" + stage("resize", 70) + stage("tuning", 80) + STATISTICS
+    load = observe(task, "", system_log=logcat(run.format(900) + run.format(1500))).measurements[
+        "load_seconds"
+    ]
+    assert (load.samples, load.source) == ((1.5, 1.5), "engine")
+    assert "load_seconds" not in observe(task, "main, 9, cost time: 80 ms\n" + STATISTICS).measurements
+
+
 def test_llm_demo_as_a_benchmark_gives_the_tokens_really_generated(place):
     task = benchmark({"tool": "llm_demo"}, prompt_tokens=40, decode_tokens=64, repeats=2)
     figures = MNN.observe(task, run_task(MNN, task, place)).measurements

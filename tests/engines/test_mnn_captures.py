@@ -24,6 +24,11 @@ def read(shared, case):
     return imported(MNN, "".join(stream.read_text(encoding="utf-8") for stream in streams))
 
 
+def test_llm_demos_load_time_leaves_out_its_tuning(shared):
+    ((_, seen),) = read(shared, f"{NEW}/demo-two-prompts")
+    assert seen.measurements["load_seconds"].mean == pytest.approx(0.60007)
+
+
 def test_every_printed_speed_of_every_capture_is_read_once(shared):
     folders = sorted((shared / "captures").glob("mnn-*/*"))
     assert folders
@@ -34,7 +39,8 @@ def test_every_printed_speed_of_every_capture_is_read_once(shared):
         assert all(bool(seen.placement.fallback) == ("opencl" in case) for seen in found), case
         stdout = re.sub(r".*pp0\+tg0.*", "", (folder / "stdout").read_text(encoding="utf-8"))
         printed = re.findall(r"(?:[\d.]+|inf|nan)(?= ± | tok/s)", stdout)
-        means = [f"{figure.mean:.2f}" for seen in found for figure in seen.measurements.values()]
+        figures = [each for seen in found for each in seen.measurements.items()]
+        means = [f"{each.mean:.2f}" for name, each in figures if name != "load_seconds" or "bench" in case]
         assert sorted(means) == sorted(printed), case
 
 

@@ -25,7 +25,8 @@ def as_number(value: Param | None) -> float | None:
 
 class Run:
     def __init__(self, settings: CommandSettings, task: TaskSpec, result: StepResult) -> None:
-        self._named, self._params, self._result = settings.named, task.params, result
+        self._settings, self._named = settings, settings.named
+        self._params, self._result = task.params, result
         self._known: dict[Figure, list[float]] = {}
 
     def numbers(self, figure: Figure) -> list[float]:
@@ -49,11 +50,15 @@ class Run:
     def _computed(self, text: str) -> list[float]:
         expression = Expression(text)
         inputs = {name: self._input(name) for name in expression.names}
-        # A number that stands once, such as a parameter, holds for every repeat.
-        counts = {name: len(numbers) for name, numbers in inputs.items() if len(numbers) > 1}
+        counts = {
+            name: len(numbers)
+            for name, numbers in inputs.items()
+            if len(numbers) > 1 or not self._settings.holds_for_every_repeat(name)
+        }
         if len(set(counts.values())) > 1:
-            found = " and ".join(f"{name} {count} times" for name, count in counts.items())
-            raise NoNumberError(f"farm found {found}, and cannot pair them")
+            found = " and ".join(f"{count} of {name}" for name, count in counts.items())
+            fix = ". A value that holds for every repeat needs 'once: true'" * (1 in counts.values())
+            raise NoNumberError(f"farm found {found}, and cannot pair them{fix}")
         try:
             return [
                 expression.evaluate({name: numbers[at % len(numbers)] for name, numbers in inputs.items()})

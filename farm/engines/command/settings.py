@@ -99,6 +99,11 @@ class Figure(Frozen):
         return self
 
 
+class Value(Figure):
+    once: bool = False
+    """It is printed once for all of the program's own repeats."""
+
+
 class MetricFigure(Figure):
     unit: Annotated[Name, Field(max_length=24)] | None = None
     better: Annotated[Better, AnyCase] | None = None
@@ -124,7 +129,7 @@ def _agree_with_built_in(metrics: dict[str, MetricFigure]) -> dict[str, MetricFi
 class CommandSettings(Frozen):
     run: Words | None = None
     metrics: Annotated[dict[Name, MetricFigure], AfterValidator(_agree_with_built_in)] = {}
-    values: dict[Annotated[str, AfterValidator(_can_be_used)], Figure] = {}
+    values: dict[Annotated[str, AfterValidator(_can_be_used)], Value] = {}
     """Numbers for an `expr` to use, which are not reported."""
     tokens_prompted: Figure | None = None
     tokens_generated: Figure | None = None
@@ -159,6 +164,12 @@ class CommandSettings(Frozen):
         for name in found:
             found.extend([each for each in named[name].names if each not in found] if name in named else [])
         return found
+
+    def holds_for_every_repeat(self, name: str) -> bool:
+        figure = self.named.get(name)
+        if figure is None or (isinstance(figure, Value) and figure.once):
+            return True
+        return bool(figure.expr) and all(map(self.holds_for_every_repeat, figure.names))
 
     @model_validator(mode="after")
     def _can_be_computed(self) -> Self:

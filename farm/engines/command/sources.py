@@ -30,11 +30,11 @@ def output(result: StepResult) -> str:
 def logcat(result: StepResult, tag: str | bool) -> str:
     """The bare messages since the run began. True stands for every tag."""
     messages: list[str] = []
-    for line in _LOGCAT_LINE.findall(decode(result.system_log)):
-        if line == (_MARK_TAG, _MARK):
+    for writer, message in _LOGCAT_LINE.findall(decode(result.system_log)):
+        if (writer, message.strip()) == (_MARK_TAG, _MARK):
             messages.clear()
-        elif tag in (True, line[0]):
-            messages.append(line[1])
+        elif tag in (True, writer):
+            messages.append(message)
     return "\n".join(messages)
 
 
