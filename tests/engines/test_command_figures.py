@@ -81,7 +81,7 @@ def test_what_cannot_be_computed_fails_with_the_reason(output, said):
 @pytest.mark.parametrize(
     ("figure", "said"),
     [
-        ({"expr": "tokens / end_m"}, "uses 'end_m'.*Did you mean 'end_ms'"),
+        ({"expr": "tokens / end_m"}, "uses 'end_m'.*Write 'end_ms'"),
         ({"expr": "model * 2"}, "no metric, value or parameter"),
         ({"expr": "y + 1"}, "x needs y needs x|y needs x needs y"),
         ({"expr": "x"}, "x needs x"),

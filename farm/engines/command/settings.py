@@ -182,7 +182,7 @@ class CommandSettings(Frozen):
                 close = get_close_matches(name, known, 1)
                 raise ValueError(
                     f"the expr of {owner} uses '{name}', which is no metric, value or parameter of 'run'. "
-                    + (f"Did you mean '{close[0]}'?" if close else "Add it under 'values'")
+                    + (f"Write '{close[0]}', or add it under 'values'" if close else "Add it under 'values'")
                 )
         for name in (*self.values, *(name for _, name in uses)):
             if known.count(name) > 1:
