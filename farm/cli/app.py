@@ -25,6 +25,7 @@ _COMMANDS = {
     "runs": ("runs", "List runs."),
     "results": ("results", "Show, filter, aggregate and export results."),
     "compare": ("compare", "Say whether B is faster or slower than A, and whether it broke."),
+    "best": ("best", "Rank the settings of each device and model, under limits."),
     "history": ("history", "Show metrics over time, with their steps, changes of verdict and flaky cells."),
     "matrix": ("matrix", "Show what works where, and the causes of what does not."),
     "bisect": ("bisect", "Find the first build or commit that is slow or wrong."),

@@ -23,7 +23,8 @@ def compare(
     baseline: Annotated[str, typer.Argument(metavar="A", help="The baseline, or one paired run.")] = "last",
     candidate: Annotated[str | None, typer.Argument(metavar="B", help="The candidate.")] = None,
     run: Annotated[
-        list[str] | None, typer.Option(metavar="RUNS", help="Where to look for engines, builds and devices.")
+        list[str] | None,
+        typer.Option(metavar="RUNS", help="Where to look for engines, builds, devices and settings."),
     ] = None,
     fail_on: Annotated[
         list[str] | None,
@@ -33,7 +34,8 @@ def compare(
     form: Annotated[str | None, typer.Option("--format", metavar="|".join(_FORMATS))] = None,
     as_json: AsJson = False,
 ) -> None:
-    """A side is runs (r12, last, r1,r3 or r1..r5), engine:NAME, build:HASH or device:NAME.
+    """A side is runs (r12, last, r1,r3 or r1..r5), engine:NAME, build:HASH, device:NAME,
+    or a setting such as threads=4.
     One run alone is compared with its job's baseline.
     """
     form = chosen_format(form, as_json, _FORMATS)
@@ -68,6 +70,8 @@ def _print(comparison: Comparison, form: str) -> None:
         print_text([csv_table(tables.data_table(comparison))])
     elif comparison.rows:
         print_table(tables.comparison_table(comparison))
+        for line in tables.footnotes(comparison):
+            say(line)
     if form in ("table", "csv"):
         sys.stdout.flush()
         for warning in comparison.warnings:

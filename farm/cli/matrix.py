@@ -23,6 +23,7 @@ def matrix(
     runs: RunNames = None,
     rows: Annotated[str, typer.Option(metavar="AXIS", help=_AXES)] = "model",
     columns: Annotated[str, typer.Option(metavar="AXIS", help="Any other axis.")] = "quantization",
+    value: Annotated[str | None, typer.Option(metavar="METRIC", help="Put its figures in the cells.")] = None,
     alias: Annotated[list[str] | None, typer.Option(metavar="A=B", help="Show the model A as B.")] = None,
     aliases: Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of `A: B` lines.")] = None,
     against: Annotated[
@@ -36,7 +37,7 @@ def matrix(
     now, earlier = service.runs.ids_of(runs or ["last"]), service.runs.ids_of(listed(against))
     for run in filter(service.runs.is_bisection, (*now, *earlier)):
         tell(f"warning: {run} is a bisection, so its cells mix good and bad builds. See `farm bisect {run}`.")
-    built = service.reports.matrix(now, earlier, rows, columns, names)
+    built = service.reports.matrix(now, earlier, rows, columns, names, value and value.strip())
     searched = (*now, *earlier) if alias else ()
     present = {model_key(result.model or "") for run in searched for result in service.runs.results(run)}
     for spelling, _ in map(_alias, alias or ()):
@@ -46,6 +47,8 @@ def matrix(
         print_json(layout.matrix_json(built, now, earlier))
     elif form == "csv":
         print_text([layout.matrix_csv(built)])
+        for line in layout.figure_notes(built):
+            tell(line)
     elif form == "markdown":
         print_text([layout.matrix_markdown(built, earlier)])
     else:

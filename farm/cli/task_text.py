@@ -45,7 +45,8 @@ def _print_attempt(attempt: AttemptDetail, final: dict[str, Metric]) -> None:
     if judgement:
         for label, metric in wording.labelled(final or judgement.metrics):
             samples = f"  ({', '.join(map(wording.number, metric.samples[:20]))})" if metric.samples else ""
-            say(f"  {label}: {wording.measured(metric)}{samples}")
+            source = f", {wording.source(metric)}" if metric.source else ""
+            say(f"  {label}: {wording.measured(metric)}{source}{samples}")
         if judgement.operators:
             say(f"  operator cases: {in_words(case_counts(judgement.operators))}")
         for finding in judgement.findings:

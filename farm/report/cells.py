@@ -2,10 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 from farm.model.result import Result
 from farm.model.values import Param
+from farm.model.verdict import ENERGY, IDLE_POWER, POWER, Metric
+
+METERED = (ENERGY, POWER, IDLE_POWER)
+"""A battery's gauge sees the whole phone, and a rail only its part, so their figures do not compare."""
 
 
 class CellKey(NamedTuple):
@@ -50,6 +55,19 @@ def devices_label(results: Iterable[Result]) -> str:
     return (
         f"any {shared.pop()}" if len(models) > 1 and len(shared) == 1 and all(shared) else ", ".join(models)
     )
+
+
+def mixes_meters(name: str, figures: Iterable[Metric]) -> bool:
+    return name in METERED and len({each.source for each in figures}) > 1
+
+
+def between_invocations(figures: Sequence[Metric]) -> Metric:
+    """The mean and scatter of their means. One alone keeps those of its repeats."""
+    means = [each.mean for each in figures if each.mean is not None]
+    if len(means) < 2:
+        return figures[0]
+    between = {"mean": fmean(means), "stdev": stdev(means), "n": len(means), "samples": ()}
+    return figures[0].model_copy(update=between)
 
 
 def circumstances(result: Result) -> Mapping[str, str | None]:

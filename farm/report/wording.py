@@ -1,5 +1,6 @@
 """How figures, times and tasks are written, wherever they are shown."""
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -11,10 +12,20 @@ from farm.model.values import Param
 from farm.model.verdict import Metric
 
 _SHORT_PARAMS = {"prompt_tokens": "prompt", "decode_tokens": "decode"}
+_TINY = 1e-7
+"""Below this, a number is written with an exponent."""
+_SOURCES = {"engine": "as the engine tells it", "client": "measured by farm's client"}
 
 
 def number(value: float) -> str:
+    if _TINY <= abs(value) < 1e-4:
+        return f"{value:.{_decimals(value)}f}".rstrip("0")
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def _decimals(value: float) -> int:
+    """Those that give a number below 1 three digits."""
+    return 2 - math.floor(math.log10(max(abs(value), _TINY)))
 
 
 def signed(amount: float, *, relative: bool = True) -> str:
@@ -31,9 +42,18 @@ def measured(metric: Metric | None) -> str:
     """A figure that cannot be trusted stands in brackets."""
     if metric is None:
         return ""
-    spread = "" if metric.stdev is None else f" ± {metric.stdev:.{1 if (metric.mean or 0) >= 10 else 2}f}"
+    mean = metric.mean or 0
+    decimals = 1 if mean >= 10 else _decimals(mean) if 0 < abs(mean) < 1 else 2
+    spread = "" if metric.stdev is None else f" ± {metric.stdev:.{decimals}f}"
     text = "no number" if metric.mean is None else number(metric.mean) + spread
     return text if metric.valid else f"[{text}]"
+
+
+def source(metric: Metric) -> str:
+    """`derived from prefill_tps`, or `measured by battery`. Empty where a metric has only one source."""
+    if metric.source == "derived":
+        return "derived" + (f" from {', '.join(metric.follows_from)}" if metric.follows_from else "")
+    return _SOURCES.get(metric.source, f"measured by {metric.source}") if metric.source else ""
 
 
 def param_value(value: Param) -> str:

@@ -12,6 +12,7 @@ from farm.model.comparison import Comparison
 from farm.model.errors import ServiceError, UserError, did_you_mean
 from farm.model.ids import read_id
 from farm.model.result import Result
+from farm.report.best import Choice, Limit, choose
 from farm.report.comparison.sides import compare_named
 from farm.report.matrix import Matrix, build_matrix
 from farm.report.queue import Waiting, waiting_tasks
@@ -68,12 +69,26 @@ class Reports(Requests):
     def compare(self, baseline: str, candidate: str | None, scope: str, *, margin: float) -> Comparison:
         return compare_named(self._database, baseline, candidate, scope, margin=margin)
 
+    def best(self, runs: Sequence[str], by: str | None, limits: Sequence[Limit]) -> Choice:
+        return choose(chain.from_iterable(map(self._service.runs.results, runs)), by, limits)
+
     def matrix(
-        self, runs: Sequence[str], against: Sequence[str], rows: str, columns: str, aliases: Mapping[str, str]
+        self,
+        runs: Sequence[str],
+        against: Sequence[str],
+        rows: str,
+        columns: str,
+        aliases: Mapping[str, str],
+        value: str | None = None,
     ) -> Matrix:
         now, earlier = (chain.from_iterable(map(self._service.runs.results, ids)) for ids in (runs, against))
         return build_matrix(
-            now, rows=rows, columns=columns, aliases=aliases, against=earlier if against else None
+            now,
+            rows=rows,
+            columns=columns,
+            aliases=aliases,
+            against=earlier if against else None,
+            value=value,
         )
 
     def html(self, run: str) -> str:

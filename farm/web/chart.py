@@ -71,6 +71,18 @@ class Dot:
 
 
 @dataclass(frozen=True)
+class Point:
+    """A dot with a number in it, by which a table names it."""
+
+    x: float
+    y: float
+    number: str
+    label: str
+    task: str
+    is_marked: bool
+
+
+@dataclass(frozen=True)
 class Chart:
     title: str
     x_ticks: Sequence[Tick]
@@ -81,6 +93,7 @@ class Chart:
     dots: Sequence[Dot] = ()
     marks: Sequence[Tick] = ()
     """Upright lines, each with its label."""
+    points: Sequence[Point] = ()
 
 
 @dataclass(frozen=True)

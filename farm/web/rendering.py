@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from farm.report import wording
-from farm.report.comparison.tables import comparison_table, describe_row
+from farm.report.comparison.tables import comparison_table, describe_row, footnotes
 from farm.report.history import wording as history_wording
 from farm.report.logs import step_logs
 from farm.report.matrix import layout as matrix_layout
@@ -48,6 +48,7 @@ def _environment() -> jinja2.Environment:
         results_table=results_table,
         common_ground=common_ground,
         comparison_table=comparison_table,
+        footnotes=footnotes,
         describe_row=describe_row,
         trend_chart=trend_chart,
         zip=zip,

@@ -11,7 +11,9 @@ from farm.model.ids import read_id
 from farm.model.outcome import Outcome
 from farm.model.result import Result, Run
 from farm.report.axes import NONE, value_on
+from farm.report.best import Contest, contests_of
 from farm.report.bisection import BisectionView, read_bisection
+from farm.report.comparison.tables import shown_rows
 from farm.report.matrix import Matrix, State, build_matrix
 from farm.report.operators.counts import tests_operators
 from farm.report.operators.layout import Row, grid_rows
@@ -25,6 +27,7 @@ _AXES = ("quantization", "soc", "backend", "engine", "device")
 _MOST_ROWS = 60
 _MOST_COLUMNS = 24
 _MOST_COMPARED = 60
+_MOST_TASKS_PLOTTED = 2000
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Overview:
     is_final: bool
     bisection: BisectionView | None = None
     stretches: Sequence[Stretch] = ()
+    contests: Sequence[Contest] | None = ()
+    """The settings to plot. None if the run is too large."""
 
     @property
     def simulated(self) -> bool:
@@ -79,7 +84,7 @@ class Overview:
         """Regressions first."""
         if self.comparison is None:
             return None
-        rows = sorted(self.comparison.rows, key=lambda row: not row.is_regression)
+        rows = sorted(shown_rows(self.comparison), key=lambda row: not row.is_regression)
         return replace(self.comparison, rows=rows[:_MOST_COMPARED])
 
     @cached_property
@@ -106,15 +111,18 @@ def overview_of(database: Database, run: Run, columns: str | None = None) -> Ove
         matrix, why_not = build_matrix(found, columns=columns or usual), ""
     except UserError as error:
         matrix, why_not = None, str(error)
-    return Overview(verdicts, list(dict.fromkeys([usual, *axes])), matrix, why_not, outcome, is_final)
+    axes = list(dict.fromkeys([usual, *axes]))
+    contests = contests_of(found) if run.tasks <= _MOST_TASKS_PLOTTED else None
+    return Overview(verdicts, axes, matrix, why_not, outcome, is_final, contests=contests)
 
 
 def _lightened(found: Iterable[Result], run: Run) -> Iterator[Result]:
-    """Tasks share their device's facts, and only a comparison needs their figures."""
+    """Tasks share their device's facts, and only a comparison or a plot needs their figures."""
+    needs_figures = run.baseline or run.tasks <= _MOST_TASKS_PLOTTED
     known: dict[DeviceFacts | None, DeviceFacts | None] = {}
     for each in found:
         facts = known.setdefault(each.facts, each.facts)
-        yield replace(each, facts=facts, metrics=each.metrics if run.baseline else {})
+        yield replace(each, facts=facts, metrics=each.metrics if needs_figures else {})
 
 
 def _varies(axis: str, found: Sequence[Result]) -> bool:

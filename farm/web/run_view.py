@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from farm.model.ids import read_id
@@ -14,6 +15,7 @@ from farm.store import results
 from farm.store.database import Transaction
 from farm.web.paging import Page, page_of
 from farm.web.run_overview import Overview
+from farm.web.trade_offs import TradeOffs, trade_offs
 
 _RESULTS_PER_PAGE = 100
 _WAITING_SHOWN = 3
@@ -30,6 +32,8 @@ class Narrowing:
     verdict: Verdict | Literal["running", "waiting"] | None = None
     compared: str | None = None
     """A task, which stands for all that its row of the comparison rests on."""
+    plot: str | None = None
+    """The metric against which speed is plotted."""
 
     @property
     def query(self) -> dict[str, str | None]:
@@ -62,6 +66,10 @@ class RunView:
     page: Page[Result]
     waiting: Sequence[Waiting] = ()
 
+    @cached_property
+    def trade_offs(self) -> TradeOffs | None:
+        return trade_offs(self.overview.contests or (), self.narrowing.plot)
+
     @property
     def findings(self) -> list[tuple[str, Finding]]:
         """Of this page's results, one for each code, since their figures differ from task to task."""
@@ -81,6 +89,7 @@ class RunView:
             "matrix": matrix and matrix_json(matrix, [self.run.id], ()),
             "comparison": comparison and comparison.as_json(),
             **({"bisection": bisection.as_json()} if bisection else {}),
+            **({"plots": [each.as_json() for each in self.trade_offs.plots]} if self.trade_offs else {}),
             "waiting": [asdict(each) for each in self.waiting],
             "results": [result.as_json() for result in self.page.items],
             **self.page.as_json(),

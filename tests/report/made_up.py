@@ -65,7 +65,7 @@ def piece(*every, model=None, verdict="ok", **more):
     return result(model, verdict, None, **{"kind": "operators", "operators": found, "facts": facts} | more)
 
 
-def store_run(farm, name, results):
+def store_run(farm, name, results, version=1):
     with farm.database.write() as tx:
         run = runs.start(tx, name, "job.yaml")
         pool = runs.add_pool(tx, run, Pool(label="made up", members={}))
@@ -73,7 +73,7 @@ def store_run(farm, name, results):
             named = ("kind", "engine", "model", "quantization", "params", "source")
             task = TaskSpec(engine_kind="command", **{key: getattr(each, key) for key in named})
             kept = ("verdict", "findings", "metrics", "operators", "fallbacks")
-            judged = Judgement(version=1, **{key: getattr(each, key) for key in kept})
+            judged = Judgement(version=version, **{key: getattr(each, key) for key in kept})
             imports.add_finished(
                 tx, run, pool, each.device, [(Evidence(task=task, device=each.facts), judged)]
             )

@@ -4,12 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from farm.model.comparison import NO_METRIC, Row
+from farm.model.metric import metric_type
 from farm.model.result import Result
 from farm.model.verdict import Verdict
 from farm.report import wording
 from farm.report.cells import circumstances
+from farm.report.comparison.figures import FigureRow
 from farm.report.comparison.matching import Match
 from farm.report.results import SIMULATED
+
+SETTING = "setting"
+"""Among what the sides are meant to differ in, where they are two settings."""
 
 _MOST_NAMED = 4
 
@@ -74,18 +79,24 @@ def _why_unused(result: Result) -> str:
     return Verdict.DEGRADED if result.is_degraded else result.verdict or "not yet ended"
 
 
-def weaknesses(rows: Sequence[Row]) -> Iterator[str]:
-    measured = [row.change for row in rows if row.difference]
+def weaknesses(rows: Sequence[Row], intended: Collection[str]) -> Iterator[str]:
+    measured = [row.change for row in rows if row.difference and not isinstance(row, FigureRow)]
     unpaired = [change for change in measured if not change.paired]
     if any(min(change.n) < 2 for change in unpaired):
+        fix = (
+            "Run the job several times, and name all its runs: --run r1,r2,r3"
+            if SETTING in intended
+            else "Put both builds in one job, under `engines:` with a `baseline:`, or run each side "
+            "several times and name them all: farm compare r1,r3,r5 r2,r4,r6"
+        )
         yield (
             "One invocation gives a ratio but no interval, as its repeats share one temperature and one "
-            "process. Put both builds in one job, under `engines:` with a `baseline:`, or run each side "
-            "several times and name them all: farm compare r1,r3,r5 r2,r4,r6"
+            f"process. {fix}"
         )
     if any(min(change.n) > 1 for change in unpaired):
         yield "The sides were not interleaved, so a drift in heat or load between them counts as a change."
-    if any(row.difference and row.change.paired and row.is_unsure and not row.is_memory for row in rows):
+    unsure = (row for row in rows if row.difference and row.change.paired and row.is_unsure)
+    if any(not metric_type(row.metric).is_addition for row in unsure):
         yield "For tighter intervals, allow more rounds in the job: `paired: {rounds: 24}`."
     if any(row.baseline.degraded or row.candidate.degraded for row in rows):
         yield "A side marked degraded did not run as asked: it ran wholly or partly on the CPU."

@@ -1,6 +1,6 @@
 """From results to a comparison. Each invocation counts once, however many repeats it held."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -17,8 +17,9 @@ from farm.model.comparison import (
 from farm.model.metric import metric_types
 from farm.model.result import Result
 from farm.model.verdict import Verdict
-from farm.report.cells import devices_label
+from farm.report.cells import devices_label, mixes_meters
 from farm.report.comparison import caveats
+from farm.report.comparison.figures import figure_row, only_shown
 from farm.report.comparison.matching import Match, match
 
 _BROKEN = (Verdict.FAILED, Verdict.WRONG)
@@ -63,12 +64,7 @@ def _compare(
     # It brings numpy, which would double the time of commands that compare nothing.
     from farm.analysis.change import Scores, compare_cells
 
-    taken = [
-        ([], _unmeasured(each))
-        if each.by_verdict
-        else take_samples(each.baseline, each.candidate, paired=each.paired)
-        for each in matches
-    ]
+    taken = list(map(_samples, matches))
     cells = [
         Scores(*each.scores, each.paired, each.baseline_first, each.is_main, each.has_outliers)
         for samples, _ in taken
@@ -76,11 +72,15 @@ def _compare(
     ]
     changes = iter(compare_cells(cells, margin=margin))
     rows, telling = [], []
-    for found, (samples, _) in zip(matches, taken, strict=True):
+    for found, (samples, left_out) in zip(matches, taken, strict=True):
         own = [_metric_row(found, each, next(changes), names) for each in samples]
         if all(row.is_memory for row in own):
             own.insert(0, _verdict_row(found, names))
-        rows += own
+        figures = list(_figure_rows(found, names))
+        for row in figures:
+            left_out.pop(row.metric, None)
+        # A task's last row that goes by its verdict is the one that `row_of` finds.
+        rows += [*figures, *own] if found.by_verdict else [*own, *figures]
         if not found.by_verdict or own[0].outcome != "no change":
             telling.append(found)
     not_compared = {name: why for _, left_out in taken for name, why in left_out.items()}
@@ -88,7 +88,7 @@ def _compare(
         *caveats.differences(telling, intended),
         *caveats.left_out(matches, unmatched, rows),
         *caveats.metrics_left_out(not_compared, rows),
-        *caveats.weaknesses(rows),
+        *caveats.weaknesses(rows, intended),
     ]
     return Comparison(
         rows,
@@ -99,10 +99,40 @@ def _compare(
     )
 
 
-def _unmeasured(found: Match) -> dict[str, str]:
-    why = f"{found.candidate[0].kind} tasks are compared by their verdicts alone"
-    types = metric_types(each.metrics for each in found.candidate)
-    return {each.name: why for each in types if each.better and not each.is_memory}
+def _samples(found: Match) -> tuple[list[Samples], dict[str, str]]:
+    """With the reason for each metric that has none."""
+    if found.by_verdict:
+        why = f"{found.candidate[0].kind} tasks are compared by their verdicts alone"
+        types = metric_types(each.metrics for each in found.candidate)
+        return [], {each.name: why for each in types if each.better and not each.is_memory}
+    samples, left_out = take_samples(found.baseline, found.candidate, paired=found.paired)
+    for one in samples:
+        if _mixes_meters(found, one.metric.name):
+            left_out[one.metric.name] = "its figures are from different kinds of source"
+        elif one.metric.is_addition and not (one.is_main or all(one.values)):
+            left_out[one.metric.name] = "it was not measured on both sides"
+    for each in only_shown([*found.candidate, *found.baseline]):
+        left_out.pop(each.name, None)  # What keeps power from being shown is told of the energy.
+    return [each for each in samples if each.metric.name not in left_out], left_out
+
+
+def _mixes_meters(found: Match, name: str) -> bool:
+    both = (*found.baseline, *found.candidate)
+    return mixes_meters(name, (each.metrics[name] for each in both if each.value(name) is not None))
+
+
+def _figure_rows(found: Match, names: _Names) -> Iterator[Row]:
+    """Of a candidate that failed or is wrong, the row of its verdict says all."""
+    if found.by_verdict and len(_passed(found.candidate)) < len(found.candidate):
+        return
+    for metric in only_shown([*found.candidate, *found.baseline]):
+        old, new = (usable(side, metric.name) for side in (found.baseline, found.candidate))
+        # With `reference: baseline`, only the candidate has a distance.
+        if new and (old or found.by_verdict) and not _mixes_meters(found, metric.name):
+            outcome: ChangeOutcome = "no change" if found.by_verdict else "not enough data"
+            change = Change(None, None, None, outcome, (len(old), len(new)), found.paired)
+            row = _row(found, metric.name, (old, new), change, names)
+            yield figure_row(row, metric, by_verdict=found.by_verdict)
 
 
 def _metric_row(found: Match, samples: Samples, change: Change, names: _Names) -> Row:

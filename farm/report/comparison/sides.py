@@ -10,6 +10,7 @@ from farm.model.errors import UserError, did_you_mean
 from farm.model.ids import show_id
 from farm.model.result import Result
 from farm.report.comparison.compare import compare_sides
+from farm.report.comparison.settings import SETTING_SIDE, compare_settings
 from farm.report.outcome import outcome_of
 from farm.store import results, runs
 from farm.store.database import Database
@@ -20,7 +21,7 @@ _SHORTEST_HASH = 4
 _KINDS = ("engine", "build", "device")
 _RUN = r"\s*(?:r?[0-9]{1,18}|last|latest)\s*"
 _RUNS = re.compile(rf"{_RUN}(?:(?:,|\.\.){_RUN})*", re.IGNORECASE)
-_SYNTAX = "A side is runs (r12, r1,r3 or r1..r5), engine:NAME, build:HASH or device:NAME."
+_SYNTAX = "A side is runs (r12, r1,r3 or r1..r5), engine:NAME, build:HASH, device:NAME or NAME=VALUE."
 _INTENDED = {"run": (), "engine": ("engine", "build"), "build": ("engine", "build"), "device": ("device",)}
 
 
@@ -41,6 +42,10 @@ def compare_named(
         return _of_one_run(database, first, margin)
     needs_search = not (_RUNS.fullmatch(first) and _RUNS.fullmatch(second))
     searched = _results(database, _run_ids(database, scope)) if needs_search else []
+    # An engine or a device may have a name that looks like a setting.
+    taken = {name for each in searched for name in (each.engine, each.device)}
+    if any(SETTING_SIDE.fullmatch(text) and text.strip() not in taken for text in (first, second)):
+        return compare_settings((first, second), searched, newest_only=not scope, margin=margin)
     old, new = (_choose(database, text, searched) for text in (first, second))
     sides = _newest_with_both(old, new) if not scope else (old.results, new.results)
     if shared := {each.task for each in sides[0]} & {each.task for each in sides[1]}:

@@ -1,15 +1,15 @@
 """A comparison laid out for people, and for spreadsheets."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from statistics import fmean, stdev
 
 from farm.model.comparison import Comparison, Difference, Row, Side
 from farm.model.metric import metric_type
 from farm.model.result import Result
-from farm.model.verdict import Metric, Verdict
+from farm.model.verdict import Verdict
 from farm.report import wording
+from farm.report.cells import between_invocations
 from farm.report.exports import markdown_table, markdown_text
 from farm.report.table import Cell, Table, Toned
 
@@ -22,8 +22,17 @@ _DATA_COLUMNS = (
 )
 
 
+def shown_rows(comparison: Comparison) -> list[Row]:
+    return [row for row in comparison.rows if row.is_regression or not metric_type(row.metric).is_detail]
+
+
+def footnotes(comparison: Comparison) -> Iterator[str]:
+    if hidden := len(comparison.rows) - len(shown_rows(comparison)):
+        yield f"Left to JSON and CSV: {wording.counted(hidden, 'row')} of percentiles, with no regression."
+
+
 def comparison_table(comparison: Comparison) -> Table:
-    rows = comparison.rows
+    rows = shown_rows(comparison)
     labels = [{side.label for side in sides} for sides in zip(*map(_sides, rows), strict=True)]
     old, new = (next(iter(each)) if len(each) == 1 else None for each in labels or [set(), set()])
     several_engines = len({row.engine for row in rows}) > 1
@@ -66,7 +75,9 @@ def describe_row(row: Row) -> str:
 
 def markdown(comparison: Comparison) -> str:
     """For a pull request."""
-    warnings = "".join(f"- {markdown_text(warning)}\n" for warning in comparison.warnings)
+    warnings = "".join(
+        f"- {markdown_text(warning)}\n" for warning in (*footnotes(comparison), *comparison.warnings)
+    )
     parts = f"**{comparison.summary}**\n", markdown_table(comparison_table(comparison)), warnings
     return "\n".join(filter(None, parts))
 
@@ -118,7 +129,7 @@ def _difference(difference: Difference | None) -> tuple[str, str]:
 
 def _count(row: Row) -> str:
     old, new = row.change.n
-    if row.better is None:
+    if row.better is None or row.by_verdict:
         return ""
     return wording.counted(old, "round") if row.change.paired else f"{old} + {new} invocations"
 
@@ -150,14 +161,9 @@ def _folded(rounds: Sequence[Result]) -> Result:
         first,
         task=f"{first.task}+{len(rounds) - 1}",
         attempts=max(each.attempts for each in rounds),
-        metrics={name: _metric([r.metrics[name] for r in rounds if name in r.metrics]) for name in names},
+        metrics={
+            name: between_invocations([r.metrics[name] for r in rounds if name in r.metrics])
+            for name in names
+        },
         findings=tuple(findings.values()),
     )
-
-
-def _metric(rounds: Sequence[Metric]) -> Metric:
-    means = [each.mean for each in rounds if each.mean is not None]
-    if len(means) < 2:
-        return rounds[0]
-    between = {"mean": fmean(means), "stdev": stdev(means), "n": len(means), "samples": ()}
-    return rounds[0].model_copy(update=between)

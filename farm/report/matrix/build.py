@@ -9,6 +9,7 @@ from farm.model.result import Result
 from farm.report.axes import NONE, axis_named, check_axis, order_on, value_on
 from farm.report.matrix.cells import causes_of, cell_of, culprits_of, current, state_of
 from farm.report.matrix.fallbacks import ranked_fallbacks
+from farm.report.matrix.figures import metric_named, with_figures
 from farm.report.matrix.models import model_labels
 from farm.report.matrix.view import Cause, CellChange, Matrix, MatrixCell, State
 from farm.report.operators.build import build_operator_matrix
@@ -25,12 +26,16 @@ def build_matrix(
     columns: str = "quantization",
     aliases: Mapping[str, str] | None = None,
     against: Iterable[Result] | None = None,
+    value: str | None = None,
 ) -> Matrix:
-    """`aliases` lead from a model's spelling to the name to show. `against` are earlier results."""
+    """`aliases` lead from a model's spelling to the name to show. `against` are earlier results.
+
+    `value` is the metric whose figures the cells show.
+    """
     rows, columns = axis_named(rows), axis_named(columns)
     if rows == columns:
         raise UserError(f"rows and columns are both '{rows}'. Choose two different axes.")
-    now, earlier = _lightened(results), _lightened(against or ())
+    now, earlier = list(_lightened(results, value)), list(_lightened(against or ()))
     for axis in (rows, columns):
         check_axis(axis, {name for result in now for name in result.params})
     labels = model_labels([*now, *earlier], aliases or {})
@@ -38,6 +43,8 @@ def build_matrix(
     matrix = replace(_laid_out(now, rows, columns), fallbacks=ranked_fallbacks(now))
     if against is not None:
         matrix = replace(matrix, changes=tuple(_changes(_laid_out(earlier, rows, columns), matrix)))
+    if value is not None:
+        matrix = with_figures(matrix, metric_named(value, now), now)
     if tests := list(filter(tests_operators, now)):
         before = None if against is None else list(filter(tests_operators, earlier))
         matrix = replace(
@@ -48,8 +55,13 @@ def build_matrix(
     return replace(matrix, spellings=_spellings(labels)) if "model" in (rows, columns) else matrix
 
 
-def _lightened(results: Iterable[Result]) -> list[Result]:
-    return [replace(result, metrics={}) for result in results]
+def _lightened(results: Iterable[Result], kept: str | None = None) -> Iterator[Result]:
+    """Until one has the metric `kept`, they keep all, from which to suggest another."""
+    is_known = kept is None
+    for result in results:
+        is_known = is_known or kept in result.metrics
+        metrics = {name: each for name, each in result.metrics.items() if name == kept or not is_known}
+        yield replace(result, metrics=metrics)
 
 
 def _relabelled(results: Sequence[Result], labels: Mapping[str, str]) -> list[Result]:

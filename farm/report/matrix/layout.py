@@ -21,7 +21,7 @@ _MOST_NAMED_IN_A_CELL = 6
 
 def grid_table(matrix: Matrix, *, symbols: bool = True) -> Table:
     rows: list[list[Cell]] = [
-        [label, *(Toned(cell.text if symbols else cell.words, cell.state.tone) for cell in cells)]
+        [label, *(Toned(cell.with_figure(plain=not symbols), cell.state.tone) for cell in cells)]
         for label, cells in zip(matrix.rows, matrix.cells, strict=True)
     ]
     return Table((matrix.row_axis, *matrix.columns), rows)
@@ -31,11 +31,26 @@ def notes(matrix: Matrix) -> Iterator[str]:
     counts = (f"{state.symbol} {count:,} {state.word}" for state, count in matrix.counts.items() if count)
     if matrix.shows_models:
         yield f"Cells: {', '.join(counts)}."
+    yield from figure_notes(matrix)
     if matrix.spellings:
         merged = (" = ".join((label, *others)) for label, others in matrix.spellings)
         yield f"Taken as one model: {'; '.join(merged)}."
     if matrix.simulated:
         yield SIMULATED.replace("speeds", "results")
+
+
+def figure_notes(matrix: Matrix) -> Iterator[str]:
+    if metric := matrix.metric:
+        unit, better = (
+            metric.unit and f" in {metric.unit}",
+            metric.better and f", where {metric.better} is better",
+        )
+        yield f"Figures: {metric.name}{unit or ''}{better or ''}. Only valid ones count."
+        if axes := matrix.figures_differ_in:
+            yield (
+                f"A cell with several figures shows the {'best' if metric.better else 'highest'}. "
+                f"They differ in {', '.join(axes)}, which --rows or --columns can set apart."
+            )
 
 
 def cause_sections(matrix: Matrix) -> Iterator[tuple[str, list[Cause]]]:
@@ -130,9 +145,10 @@ def matrix_json(matrix: Matrix, runs: Sequence[str], against: Sequence[str]) -> 
         "runs": list(runs),
         "simulated": matrix.simulated,
         "axes": {"rows": matrix.row_axis, "columns": matrix.column_axis},
+        **({"metric": matrix.metric.name, "unit": matrix.metric.unit} if matrix.metric else {}),
         "rows": matrix.rows,
         "columns": matrix.columns,
-        "cells": [_place(cell) | _content(cell) for cell in matrix.every_cell()],
+        "cells": [_place(cell) | _content(cell) | _figure(cell) for cell in matrix.every_cell()],
         "counts": matrix.counts,
         "causes": causes,
         "spellings": dict(matrix.spellings),
@@ -164,6 +180,13 @@ def _why(change: CellChange) -> str:
 
 def _place(cell: MatrixCell) -> dict[str, Any]:
     return {"row": cell.row, "column": cell.column}
+
+
+def _figure(cell: MatrixCell) -> dict[str, Any]:
+    if (figure := cell.figure) is None:
+        return {}
+    remarks = list(filter(None, (figure.among, *figure.caveats)))
+    return {"value": figure.value, "value_tasks": figure.tasks, "value_remarks": remarks}
 
 
 def _content(cell: MatrixCell) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from farm.model.metric import MetricType
+from farm.report import wording
 from farm.report.operators.view import OperatorMatrix
 
 
@@ -47,6 +49,18 @@ _LOOKS = {
 
 
 @dataclass(frozen=True)
+class Figure:
+    """What a cell shows of a metric."""
+
+    value: float | None
+    tasks: tuple[str, ...] = ()
+    """Those of which it is the mean."""
+    among: str = ""
+    """`best of 2`, where the cell holds several settings or workloads."""
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class MatrixCell:
     row: str
     column: str
@@ -57,6 +71,8 @@ class MatrixCell:
     """Signatures."""
     remark: str = ""
     """What qualifies the state: `1 of 3`, `placement unknown`, `lost`."""
+    figure: Figure | None = None
+    """Set in a matrix of a metric."""
 
     @property
     def words(self) -> str:
@@ -65,6 +81,19 @@ class MatrixCell:
     @property
     def text(self) -> str:
         return f"{self.state.symbol} {self.words}"
+
+    def with_figure(self, *, plain: bool) -> str:
+        """`plain` is for a spreadsheet: the whole number, with words only where it needs care."""
+        figure, state = self.figure, self.words if plain else self.text
+        if figure is None or (figure.value is None and self.state is not State.WORKING):
+            return state
+        is_told = self.state is State.WORKING or (
+            self.state is State.FALLBACK and "degraded" in figure.caveats
+        )
+        beside = "" if is_told else f"{self.state.word}: {self.remark}" if self.remark else self.state.word
+        remarks = ", ".join(filter(None, ("" if plain else figure.among, *figure.caveats, beside)))
+        write = repr if plain else wording.number
+        return ("no figure" if figure.value is None else write(figure.value)) + (remarks and f" ({remarks})")
 
 
 @dataclass(frozen=True)
@@ -127,6 +156,10 @@ class Matrix:
     operators: OperatorMatrix | None = None
     """Of the `operators` tasks, which are in none of the cells above."""
     fallbacks: tuple[Fallback, ...] = ()
+    metric: MetricType | None = None
+    """The one whose figures the cells show."""
+    figures_differ_in: tuple[str, ...] = ()
+    """The axes that would part the figures which now share a cell."""
 
     @property
     def shows_models(self) -> bool:
