@@ -11,12 +11,14 @@ from farm.checks.judge import VERSION
 from farm.model.verdict import Metric
 from farm.report import wording
 from farm.report.matrix import build_matrix
+from farm.report.results import SIMULATED
 from farm.web.report import html_report
 from tests.best.sweeps import bench, joules, phone, sweep
 from tests.comparing.pairs import SAME, ended, steady
 from tests.report.made_up import store_run
 from tests.web.serving import MARKUP_MODEL, client_of
 
+ONLY_WARNING = f"warning: {SIMULATED}\n"
 LIMITS = ("--where", "peak_memory_mib<2000", "--where", "kl_divergence<0.1")
 
 
@@ -70,7 +72,7 @@ def test_it_exits_1_when_nothing_meets_the_limits(farm, swept):
         (("compare", "thread=2", "thread=4"), "Did you mean 'threads'?"),
         (("compare", "threads=2", "threads=8"), "Choose from: 2, 4."),
         (("compare", "threads=2", "r1"), "the same names"),
-        (("compare", "threads=2", "threads=2.0"), "are the same"),
+        (("compare", "threads=2", "threads = 2"), "are the same"),
     ],
 )
 def test_a_slip_gets_a_hint(farm, swept, words, hint):
@@ -129,7 +131,7 @@ def test_two_settings_are_compared_cell_by_cell(farm, swept):
 def test_quality_is_shown_but_only_its_limits_judge_it(farm, pairs):
     pairs.run(SAME, lambda engine: ended(kl_divergence=0.004 if engine == "patch" else 0.0013))
     done = farm("compare", "--fail-on", "regression,unsure")
-    assert (done.status, done.err) == (0, "")
+    assert (done.status, done.err) == (0, ONLY_WARNING)
     assert "KL 0.0013 0.004 +0.0027 within limits" in " ".join(done.out.split())
     pairs.run(SAME, lambda engine: ended(*["wrong"] * (engine == "patch"), kl_divergence=0.5))
     rows = compared(farm)["rows"]
@@ -144,7 +146,7 @@ def test_power_is_shown_without_a_warning_and_details_only_if_they_regress(farm,
 
     pairs.run(steady(side(3, 200), side(6, 400)))
     done = farm("compare")
-    assert done.err == ""
+    assert done.err == ONLY_WARNING
     assert ("TTFT p90" in done.out, "TTFT p50" in done.out, done.out.count("not judged")) == (True, False, 2)
     assert "1 row of percentiles" in done.out
     assert "TTFT p50" not in client_of(pairs.database).get("/runs/r1").text.partition('id="matrix"')[0]

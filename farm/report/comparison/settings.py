@@ -8,11 +8,9 @@ from farm.model.comparison import Comparison
 from farm.model.errors import UserError, did_you_mean
 from farm.model.names import quantization_of
 from farm.model.result import Result
-from farm.model.values import number_or_text
 from farm.report.axes import NONE, axis_named, check_axis, value_on
 from farm.report.comparison.caveats import SETTING
 from farm.report.comparison.compare import compare_sides
-from farm.report.wording import param_value
 
 SETTING_SIDE = re.compile(r"\s*[\w.-]+\s*=.*", re.DOTALL)
 
@@ -63,9 +61,7 @@ def _values(text: str) -> dict[str, str]:
 def _having(values: Mapping[str, str], text: str, searched: Sequence[Result]) -> list[Result]:
     found = list(searched)
     for axis, value in values.items():
-        spellings = {value, param_value(number_or_text(value))}
-        if axis == "quantization":
-            spellings.add(quantization_of(value) or value)
+        spellings = {value, quantization_of(value) or value} if axis == "quantization" else {value}
         known = {value_on(axis, each) for each in found} - {NONE}
         wanted = spellings & known or {each for each in known if each.casefold() == value.casefold()}
         if not wanted:
