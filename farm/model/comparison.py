@@ -83,6 +83,8 @@ class Row:
     device_model: str | None = None
     by_verdict: bool = False
     """Its tasks are not measured, and `metric` holds their kind."""
+    is_addition: bool = False
+    """farm added its metric to what the tasks were run for."""
 
     @property
     def newly(self) -> Verdict | None:
@@ -126,7 +128,8 @@ class Row:
         return self.outcome == "not measured" and self.candidate.fails
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"outcome": self.outcome, "regression": self.is_regression}
+        fields = {name: value for name, value in asdict(self).items() if name != "is_addition"}
+        return fields | {"outcome": self.outcome, "regression": self.is_regression}
 
 
 @dataclass(frozen=True)
@@ -147,9 +150,7 @@ class Comparison:
     @property
     def is_unsure(self) -> bool:
         """No round is added for what farm adds to a benchmark, such as memory."""
-        return not self.rows or any(
-            row.is_unsure and not metric_type(row.metric).is_addition for row in self.rows
-        )
+        return not self.rows or any(row.is_unsure and not row.is_addition for row in self.rows)
 
     @property
     def why_no_pass(self) -> str | None:

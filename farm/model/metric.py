@@ -77,7 +77,7 @@ def percentile_of(name: str, percent: int) -> str:
 
 def _latency(name: str, label: str) -> list[MetricType]:
     return [
-        MetricType(name, f"{label} ms", "ms", "lower", is_speed=True),
+        MetricType(name, f"{label} ms", "ms", "lower", is_speed=True, is_addition=name == TTFT),
         *(
             MetricType(
                 percentile_of(name, each), f"{label} p{each} ms", "ms", "lower", True, True, each != 99
@@ -161,4 +161,4 @@ def main_metrics(types: Sequence[MetricType]) -> list[MetricType]:
     """What a task is run for: prefill and decode, or else those with a direction that farm has not added."""
     own = [each for each in types if each.better and not each.is_memory]
     speeds = [each for each in own if each.name in (PREFILL, DECODE)]
-    return speeds or [each for each in own if not each.is_addition] or own
+    return speeds or [each for each in own if not each.is_addition or each.name == TTFT] or own

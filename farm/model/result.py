@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from farm.model.device import DeviceFacts
-from farm.model.metric import metric_type
+from farm.model.metric import MetricType, metric_type
 from farm.model.operators import OperatorTally
 from farm.model.outcome import FAILING, Outcome
 from farm.model.task import TaskSpec
@@ -165,6 +165,12 @@ class Result:
             **({"operators": [each.model_dump() for each in self.operators]} if self.operators else {}),
             **({"fallbacks": dict(self.fallbacks)} if self.fallbacks else {}),
         }
+
+
+def was_added(metric: MetricType, results: Sequence[Result]) -> bool:
+    """By farm, and not by a job that has a metric of its own under such a name."""
+    sources = (each.metrics[metric.name].source for each in results if metric.name in each.metrics)
+    return metric.is_memory or (metric.is_addition and all(sources))
 
 
 def unexpected_verdicts(judgement: Judgement, expect: Collection[str]) -> list[Verdict]:

@@ -84,5 +84,5 @@ def _outcome(judgement: Judgement) -> str:
     return ", ".join(
         f"{each.name.removesuffix('_tps')} {wording.number(mean)} {each.unit or ''}".rstrip()
         for each, mean in figures
-        if mean is not None
+        if mean is not None and (judgement.heat or not each.is_addition)
     )

@@ -19,6 +19,7 @@ from farm.sdk.questions import questions
 
 LOAD = "load"
 
+_FEWEST_REQUESTS, _REQUESTS_FOR_EACH_CLIENT = 16, 4
 _MOST_SAMPLES = 256
 _Body = Mapping[str, JsonValue]
 
@@ -52,6 +53,7 @@ def served_steps(task: TaskSpec, server: Step, listener: Listener, body: _Body) 
 
 
 def _load(task: TaskSpec) -> Requests:
+    clients = task.count("concurrency") or 1
     body: dict[str, JsonValue] = {
         "max_tokens": task.count("decode_tokens"),
         "ignore_eos": True,
@@ -62,8 +64,8 @@ def _load(task: TaskSpec) -> Requests:
     return Requests(
         path="/v1/completions",
         body=body,
-        count=task.count("requests") or 1,
-        concurrency=task.count("concurrency") or 1,
+        count=task.count("requests") or max(_FEWEST_REQUESTS, _REQUESTS_FOR_EACH_CLIENT * clients),
+        concurrency=clients,
         prompt_words=task.count("prompt_tokens"),
     )
 
@@ -108,7 +110,7 @@ def _answer(index: int, text: bytes, traffic: Traffic) -> Answer:
 
 def _figures(traffic: Traffic) -> Iterator[tuple[str, Measurement]]:
     answered = traffic.answered
-    yield FAILED_REQUESTS, Measurement(len(traffic.exchanges) - len(answered), n=1)
+    yield FAILED_REQUESTS, Measurement(len(traffic.exchanges) - len(answered), n=1, source="client")
     yield from _latency(TTFT, [each.first_token for each in answered])
     yield from _latency(TPOT, [each.seconds_per_token for each in answered])
     if answered and all(each.tokens is not None for each in answered):

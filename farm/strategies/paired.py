@@ -5,6 +5,7 @@ import random
 from collections.abc import Sequence
 
 from farm.analysis.samples import as_one_of, take_samples
+from farm.model.result import was_added
 from farm.model.task import TaskSpec
 from farm.model.verdict import Verdict
 from farm.strategies import Group
@@ -56,7 +57,9 @@ def _is_settled(group: Group, engines: Sequence[str], rounds: int) -> bool:
     ]
     tested = [samples.is_main for samples in cells] * group.groups_in_run
     # What farm adds to a benchmark, such as memory, must not make a job take longer.
-    awaited = [samples for samples in cells if samples.is_main or not samples.metric.is_addition]
+    awaited = [
+        samples for samples in cells if samples.is_main or not was_added(samples.metric, samples.baseline)
+    ]
     if not awaited:
         return len(engines) < 2 or rounds >= _ROUNDS_WITHOUT_FIGURES
     return all(

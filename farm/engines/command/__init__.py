@@ -1,12 +1,10 @@
 """Any program as an engine: the job file gives its command line, and says where its figures stand."""
 
-import posixpath
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
+from typing import Any
 
 from farm.engines.command.benchmark import read_benchmark, runs_wanted
+from farm.engines.command.program import parameter_type, program_step, require_build
 from farm.engines.command.reading import read_answers
 from farm.engines.command.run import as_number
 from farm.engines.command.settings import CommandSettings
@@ -21,32 +19,21 @@ from farm.plugin import (
     StepResult,
     TaskSpec,
     UserError,
-    Word,
     Workspace,
     fill,
     flags_in,
-    number_or_text,
     placeholders,
     questions,
     refuse_overrides,
 )
+from farm.plugin import Word as Word
+from farm.plugin import number_or_text as number_or_text
 
 _PROMPT_FILE = "prompt.txt"
 _GIVEN = {
     "benchmark": ("model", "build"),
     "correctness": ("model", "build", "prompt", "prompt_file", "max_tokens"),
 }
-_COMMON = {
-    "prompt_tokens": NonNegativeInt,
-    "decode_tokens": NonNegativeInt,
-    "threads": PositiveInt,
-    "repeats": PositiveInt,
-    "context": PositiveInt,
-    "backend": Word,
-}
-
-
-_ANY = Annotated[Param, BeforeValidator(number_or_text)]
 
 
 class Command(Engine):
@@ -56,18 +43,19 @@ class Command(Engine):
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         used = placeholders(_words(kind, CommandSettings.model_validate(settings)))
         names = [*used, "backend", "repeats"]
-        return {name: _COMMON.get(name, _ANY) for name in names if name not in _GIVEN[kind]}
+        return {name: parameter_type(name) for name in names if name not in _GIVEN[kind]}
 
     def steps(self, task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> Sequence[Step]:
         settings = CommandSettings.model_validate(task.settings)
         words = _words(task.kind, settings)
         used = placeholders(words)
-        if "build" in used and not workspace.programs:
-            raise UserError("the command uses {build}, and the engine has none. Add 'from' under engine.")
+        require_build(words, workspace)
         _refuse_overrides(task, words)
         values = {**task.params, **workspace.files, "model": workspace.model, "build": workspace.programs}
         if task.kind == "benchmark":
-            return _runs(settings, task, _step("run", fill(words, values) + task.args, workspace), workspace)
+            return _runs(
+                settings, task, program_step("run", fill(words, values) + task.args, workspace), workspace
+            )
         steps = []
         for question in questions(task):
             prompt = question.prompt
@@ -76,7 +64,7 @@ class Command(Engine):
                 "prompt_file": _PROMPT_FILE,
                 "max_tokens": prompt.max_tokens,
             }
-            step = _step(question.step, fill(words, {**values, **asked}) + task.args, workspace)
+            step = program_step(question.step, fill(words, {**values, **asked}) + task.args, workspace)
             if "prompt_file" in used:
                 step = step.model_copy(update={"files": {_PROMPT_FILE: prompt.text}})
             elif "prompt" not in used:
@@ -117,16 +105,3 @@ def _refuse_overrides(task: TaskSpec, words: Sequence[str]) -> None:
     numbers = [word for pair in flags_in(task.args) if pair[1].isdigit() for word in pair]
     counts = (name for name in task.params if task.count(name) is not None and f"{{{name}}}" in flags)
     refuse_overrides(numbers, {name: (flags[f"{{{name}}}"],) for name in counts}, task.params)
-
-
-def _step(name: str, argv: tuple[str, ...], workspace: Workspace) -> Step:
-    if not workspace.programs:
-        return Step(name=name, argv=argv)
-    program = argv[0]
-    if "/" in program:
-        inside = program.removeprefix("./")
-        if workspace.programs.endswith("/bin"):
-            inside = inside.removeprefix("bin/")
-        program = posixpath.join(workspace.programs, inside)
-    # The build comes first on the PATH, and an interpreter such as `sh` is still found after it.
-    return Step(name=name, argv=(program, *argv[1:]), env={"PATH": workspace.programs})

@@ -59,7 +59,11 @@ def read_benchmark(settings: CommandSettings, task: TaskSpec, results: Sequence[
         missing.append(f"{wanted - len(runs)} of the {wanted} repeats")
     tags = dict.fromkeys(figure.logcat for figure in settings.figures if figure.logcat)
     said = [*map(output, results), *(logcat(result, tag) for result in results for tag in tags)]
-    return Observation(measurements, ", ".join(missing) or None, read_placement(settings, "\n".join(said)))
+    return Observation(
+        measurements,
+        ", ".join(missing) or None,
+        read_placement("\n".join(said), settings.fallback, settings.accelerator),
+    )
 
 
 def _gathered(

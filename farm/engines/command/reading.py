@@ -20,12 +20,12 @@ from farm.plugin import (
 )
 
 
-def read_placement(settings: CommandSettings, text: str) -> Placement:
-    fallback = next(iter(matching(settings.fallback, text.splitlines())), None) if settings.fallback else None
-    used = find_all(settings.accelerator, text) if settings.accelerator else []
+def read_placement(text: str, fallback_pattern: str | None, accelerator: str | None) -> Placement:
+    fallback = next(iter(matching(fallback_pattern, text.splitlines())), None) if fallback_pattern else None
+    used = find_all(accelerator, text) if accelerator else []
     names = tuple(dict.fromkeys(name for match in used if (name := captured(match))))
     # With a pattern for the accelerator, its absence from the output is itself evidence.
-    return Placement(names, fallback and fallback.strip(), load_log=settings.accelerator is not None)
+    return Placement(names, fallback and fallback.strip(), load_log=accelerator is not None)
 
 
 def read_answers(settings: CommandSettings, task: TaskSpec, results: Sequence[StepResult]) -> Observation:
@@ -42,7 +42,7 @@ def read_answers(settings: CommandSettings, task: TaskSpec, results: Sequence[St
             missing.append(f"the token ids of prompt {question.index + 1}")
         # No setting says why generation ended, so the limit may always have cut a character.
         answers.append(Answer(question.index, text, True, tokens, len(tokens) if tokens else None))
-    placement = read_placement(settings, "\n".join(map(output, results)))
+    placement = read_placement("\n".join(map(output, results)), settings.fallback, settings.accelerator)
     return Observation(missing=next(iter(missing), None), placement=placement, answers=tuple(answers))
 
 

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, NonNegativeInt, PositiveInt
 
-from farm.engines.command import _ANY, _COMMON
-from farm.engines.command import _step as program_step
-from farm.engines.command.reading import _placement as read_placement
-from farm.engines.command.settings import CommandSettings, Words
+from farm.engines.command.program import parameter_type, program_step, require_build
+from farm.engines.command.reading import read_placement
+from farm.engines.command.settings import Words
 from farm.plugin import (
     POINT_PARAMETERS,
     Engine,
@@ -21,11 +20,9 @@ from farm.plugin import (
     Observation,
     Param,
     Pattern,
-    Placement,
     Step,
     StepResult,
     TaskSpec,
-    UserError,
     Word,
     Workspace,
     decode,
@@ -35,6 +32,8 @@ from farm.plugin import (
     served_steps,
     server_capacity,
 )
+from farm.plugin import Placement as Placement
+from farm.plugin import UserError as UserError
 
 _GIVEN = ("model", "build", "port", "max_concurrency", "max_context")
 _SAMPLING = {
@@ -84,13 +83,12 @@ class OpenAI(Engine):
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         used = placeholders(OpenAISettings.model_validate(settings).serve)
-        own = {name: _COMMON.get(name, _ANY) for name in used if name not in _GIVEN}
+        own = {name: parameter_type(name) for name in used if name not in _GIVEN}
         return {"backend": Word, **own, **(_SAMPLING if kind == "correctness" else {})}
 
     def steps(self, task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult]) -> Sequence[Step]:
         settings = OpenAISettings.model_validate(task.settings)
-        if "build" in placeholders(settings.serve) and not workspace.programs:
-            raise UserError("the command uses {build}, and the engine has none. Add 'from' under engine.")
+        require_build(settings.serve, workspace)
         given: tuple[Param, ...] = (
             workspace.model,
             workspace.programs,
@@ -104,13 +102,7 @@ class OpenAI(Engine):
     def observe(self, task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
         if not task.settings:
             return Observation(missing="a server that farm has started")
+        settings = OpenAISettings.model_validate(task.settings)
         log = decode(b"\n".join(each.stderr for each in steps if each.step.listener))
-        return replace(
-            observe_served(task, steps),
-            placement=_placement(OpenAISettings.model_validate(task.settings), log),
-        )
-
-
-def _placement(settings: OpenAISettings, log: str) -> Placement:
-    patterns = CommandSettings.model_construct(fallback=settings.fallback, accelerator=settings.accelerator)
-    return read_placement(patterns, log)
+        placement = read_placement(log, settings.fallback, settings.accelerator)
+        return replace(observe_served(task, steps), placement=placement)

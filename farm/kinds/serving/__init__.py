@@ -15,7 +15,6 @@ from farm.sdk.case import Case
 from farm.sdk.kind import Planning, TaskDraft, TaskKind
 
 _DEFAULTS = {"prompt_tokens": (128,), "decode_tokens": (32,), "concurrency": (1,)}
-_FEWEST_REQUESTS, _REQUESTS_FOR_EACH_CLIENT = 16, 4
 _SPARE_TOKENS = 32
 """For a start token, and for a vocabulary in which a word is two."""
 _Axis = Annotated[tuple[int, ...], OneOrMany]
@@ -43,14 +42,10 @@ class Serving(TaskKind):
             spec = draft.spec
             most = {name: max(*axis, spec.count(name) or 0) for name, axis in axes.items()}
             clients = spec.count("concurrency") or 1
-            requests = spec.count("requests") or max(_FEWEST_REQUESTS, _REQUESTS_FOR_EACH_CLIENT * clients)
-            if requests < clients:
+            if (requests := spec.count("requests") or clients) < clients:
                 raise UserError(f"{requests} requests cannot keep {clients} clients busy. Raise 'requests'.")
             context = most["prompt_tokens"] * 11 // 10 + most["decode_tokens"] + _SPARE_TOKENS
-            return draft.with_spec(
-                params=spec.params | {"requests": requests},
-                section={"max_concurrency": most["concurrency"], "max_context": context},
-            )
+            return draft.with_spec(section={"max_concurrency": most["concurrency"], "max_context": context})
 
         return complete
 

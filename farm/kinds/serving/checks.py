@@ -44,7 +44,7 @@ def server_died(case: Case) -> Iterator[Finding]:
             code="server-died",
             verdict=Verdict.FAILED,
             message=f"The server ended with status {server.exit_status}, after it had answered "
-            f"{answered:,} of {case.task.count('requests'):,} requests.",
+            f"{answered:,} of this point's requests.",
             next_step="`farm logs` shows its last lines.",
             signature="server-died",
         )

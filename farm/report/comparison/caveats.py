@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from farm.model.comparison import NO_METRIC, Row
-from farm.model.metric import metric_type
 from farm.model.result import Result
 from farm.model.verdict import Verdict
 from farm.report import wording
@@ -96,7 +95,7 @@ def weaknesses(rows: Sequence[Row], intended: Collection[str]) -> Iterator[str]:
     if any(min(change.n) > 1 for change in unpaired):
         yield "The sides were not interleaved, so a drift in heat or load between them counts as a change."
     unsure = (row for row in rows if row.difference and row.change.paired and row.is_unsure)
-    if any(not metric_type(row.metric).is_addition for row in unsure):
+    if any(not row.is_addition for row in unsure):
         yield "For tighter intervals, allow more rounds in the job: `paired: {rounds: 24}`."
     if any(row.baseline.degraded or row.candidate.degraded for row in rows):
         yield "A side marked degraded did not run as asked: it ran wholly or partly on the CPU."

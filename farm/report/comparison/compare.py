@@ -15,7 +15,7 @@ from farm.model.comparison import (
     Side,
 )
 from farm.model.metric import metric_types
-from farm.model.result import Result
+from farm.model.result import Result, was_added
 from farm.model.verdict import Verdict
 from farm.report.cells import devices_label, mixes_meters
 from farm.report.comparison import caveats
@@ -150,7 +150,10 @@ def _metric_row(found: Match, samples: Samples, change: Change, names: _Names) -
         # The candidate's own median is another estimate, which noise can even put on the other side.
         moved = start + difference.amount * (start if difference.relative else 1)
         row = replace(row, candidate=replace(row.candidate, value=float(f"{moved:.12g}")))
-    return replace(row, difference=difference, unit=metric.unit, better=metric.better)
+    is_addition = not samples.is_main and was_added(metric, [*samples.baseline, *samples.candidate])
+    return replace(
+        row, difference=difference, unit=metric.unit, better=metric.better, is_addition=is_addition
+    )
 
 
 def _verdict_row(found: Match, names: _Names) -> Row:
