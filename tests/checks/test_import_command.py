@@ -45,7 +45,8 @@ def test_a_log_is_judged_as_a_whole_and_printed_as_the_fixed_object(bench):
     honest, false = printed["results"]
     assert (printed["schema"], printed["run"], false["source"]) == (1, "r1", "sweep.txt:3")
     assert (honest["verdict"], false["verdict"], false["engine"]) == ("ok", "implausible", "mnn")
-    assert [metric["valid"] for metric in false["metrics"].values()] == [True, False]
+    valid = {name: metric["valid"] for name, metric in false["metrics"].items()}
+    assert valid == {"prefill_tps": True, "decode_tps": False, "ttft_ms": True}
     assert json.loads(farm("results", "r1", "--json").stdout)["results"] == printed["results"]
     assert "contradicts-sweep" in farm("import", "sweep.txt", "--fail-on", "failed").stdout
 

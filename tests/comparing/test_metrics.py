@@ -74,7 +74,7 @@ def test_metrics_that_are_not_compared_are_listed_in_every_form(farm, pairs):
     }
     pairs.run(steady(main, SPEEDS | {"watts": 9, "load": stated(1, "lower", "s"), "peak_memory_mib": 3}))
     listed = json.loads(farm("compare", "--json").out)["not_compared"]
-    assert [each["metric"] for each in listed] == ["load", "watts", "peak_memory_mib", "device_memory_mib"]
+    assert [each["metric"] for each in listed] == ["watts", "load", "peak_memory_mib", "device_memory_mib"]
     assert set(rows(farm)) == set(SPEEDS)
     page = client_of(pairs.database).get("/runs/r1").text
     for text in (farm("compare").err, farm("compare", "--format", "markdown").out, page):

@@ -13,8 +13,8 @@ GET /runs/r1:
 GET /runs/r3:
   status: 200
   text: |-
-    patch r3 · farm farm Fleet Runs Trends ◑ patch r3 regression simulated 10 ok 2026-12-25 22:24, took 6.4 s Against old 1 slower, 2 no change outcome worse | better device model metric old (median) new (estimate) change 95% interval from slower phone* tiny decode tok/s 50.0 40.0 -20.0% -20.0% to -20.0% 4 rounds no change phone* tiny correctness passed passed no change phone* tiny load_ms 12.0 12.0 +0.0% +0.0% to +0.0% 4 rounds Simulated device: its speeds say nothing about real hardware. Matrix model new old tiny ✓ working ✓ working Results 10 tasks task device engine round model parameters decode tok/s load_ms verdict t4 phone* old tiny correctness ok t5 phone* new tiny correctness ok t6 phone* new 1 tiny 40.0 12.0 ok t7 phone* old 1 tiny 50.0 12.0 ok t8 phone* old 2 tiny 50.0 12.0 ok t9 phone* new 2 tiny 40.0 12.0 ok t10 phone* old 3 tiny 50.0 12.0 ok t11 phone* new 3 tiny 40.0 12.0 ok t12 phone* new 4 tiny 40.0 12.0 ok t13 phone* old 4 tiny 50.0 12.0 ok * Simulated device: its speeds say nothing about real hardware. Findings One of each kind among the results above note parity-not-run t4 t5 Token parity was not run: the job names no &#39;tokenizer&#39;. note reference-not-run t4 The reference comparison was not run: this build is the reference. note divergence-not-run t5 KL divergence from the reference was not measured: it needs llama.cpp with llama-perplexity, both in this build and in the baseline&#39;s. note greedy-passed t5 100% of the words of 4 greedy answers are the reference&#39;s (at least 61%). note memory-undersampled t6 t7 t8 t9 t10 t11 and 2 more No sample caught the engine, so its peak memory is unknown. Times are in UTC.
-    ../static/icon.svg ../static/farm.css ../ ../runs ../trends ../runs/r3?verdict=ok#results ../runs/r3?compared=t6#results ../runs/r3?compared=t5#results ../runs/r3?columns=engine&amp;row=tiny&amp;column=new#results ../runs/r3?columns=engine&amp;row=tiny&amp;column=old#results ../tasks/t4 ../tasks/t5 ../tasks/t6 ../tasks/t7 ../tasks/t8 ../tasks/t9 ../tasks/t10 ../tasks/t11 ../tasks/t12 ../tasks/t13
+    patch r3 · farm farm Fleet Runs Trends ◑ patch r3 regression simulated 10 ok 2026-12-25 22:24, took 6.4 s Against old 1 slower, 2 no change outcome worse | better device model metric old (median) new (estimate) change 95% interval from slower phone* tiny decode tok/s 50.0 40.0 -20.0% -20.0% to -20.0% 4 rounds no change phone* tiny correctness passed passed no change phone* tiny load_ms 12.0 12.0 +0.0% +0.0% to +0.0% 4 rounds Simulated device: its speeds say nothing about real hardware. Matrix model new old tiny ✓ working ✓ working Settings speed against load_ms tiny on phone (simulated) decode tok/s, higher is better 35 40 45 50 55 11 12 13 new: decode tok/s 40.0, load_ms 12.0 2 old: decode tok/s 50.0, load_ms 12.0 1 load_ms, lower is better setting decode tok/s load_ms 1 old unbeaten 50.0 12.0 2 new 40.0 12.0 A filled dot is unbeaten: no other setting is as good in both metrics and better in one. This takes no account of noise. To choose under limits: farm best r3 Results 10 tasks task device engine round model parameters decode tok/s load_ms verdict t4 phone* old tiny correctness ok t5 phone* new tiny correctness ok t6 phone* new 1 tiny 40.0 12.0 ok t7 phone* old 1 tiny 50.0 12.0 ok t8 phone* old 2 tiny 50.0 12.0 ok t9 phone* new 2 tiny 40.0 12.0 ok t10 phone* old 3 tiny 50.0 12.0 ok t11 phone* new 3 tiny 40.0 12.0 ok t12 phone* new 4 tiny 40.0 12.0 ok t13 phone* old 4 tiny 50.0 12.0 ok * Simulated device: its speeds say nothing about real hardware. Findings One of each kind among the results above note parity-not-run t4 t5 Token parity was not run: the job names no &#39;tokenizer&#39;. note reference-not-run t4 The reference comparison was not run: this build is the reference. note divergence-not-run t5 KL divergence from the reference was not measured: it needs llama.cpp with llama-perplexity, both in this build and in the baseline&#39;s. note greedy-passed t5 100% of the words of 4 greedy answers are the reference&#39;s (at least 61%). note memory-undersampled t6 t7 t8 t9 t10 t11 and 2 more No sample caught the engine, so its peak memory is unknown. Times are in UTC.
+    ../static/icon.svg ../static/farm.css ../ ../runs ../trends ../runs/r3?verdict=ok#results ../runs/r3?compared=t6#results ../runs/r3?compared=t5#results ../runs/r3?columns=engine&amp;row=tiny&amp;column=new#results ../runs/r3?columns=engine&amp;row=tiny&amp;column=old#results ../tasks/t6 ../tasks/t7 ../tasks/t4 ../tasks/t5 ../tasks/t8 ../tasks/t9 ../tasks/t10 ../tasks/t11 ../tasks/t12 ../tasks/t13
 GET /tasks/t1:
   status: 200
   text: |-
@@ -823,9 +823,11 @@ farm submit overruled.yaml --dry-run:
     overruled.yaml:1: 'args' has -t, which overrules 'threads', so the result's label would be false. Take it out of 'args', and write 'threads: 3'.
 farm recheck r1:
   status: 1
-  text: ''
+  text: |
+    t1  still implausible  metrics changed
+    t2  still ok  metrics changed
   stderr: |
-    run r1: 0 tasks changed; 1 ok, 1 implausible
+    run r1: 2 tasks changed; 1 ok, 1 implausible
 farm recheck r2:
   status: 1
   text: ''
@@ -859,9 +861,9 @@ farm cancel r7:
 farm import log.txt --soc SM8750:
   status: 1
   text: |
-    task  model     quant  parameters  prefill tok/s  decode tok/s   verdict
-    t18   llama 3B  q4_0   prompt=64   95.1 ± 1.2     18.2 ± 6.1     ok
-    t19   llama 3B  q8_0                              [900.0 ± 0.4]  implausible
+    task  model     quant  parameters  prefill tok/s  decode tok/s   TTFT ms      verdict
+    t18   llama 3B  q4_0   prompt=64   95.1 ± 1.2     18.2 ± 6.1     673.0 ± 8.5  ok
+    t19   llama 3B  q8_0                              [900.0 ± 0.4]               implausible
     All rows: llama.cpp decode=32 threads=4 backend=cpu
     [ ] Not to be trusted, and kept out of aggregates.
 
@@ -873,10 +875,10 @@ farm import log.txt --soc SM8750:
 farm results last --format markdown:
   status: 0
   text: |
-    | task | model | quant | parameters | prefill tok/s | decode tok/s | verdict |
-    | --- | --- | --- | --- | --- | --- | --- |
-    | t18 | llama 3B | q4_0 | prompt=64 | 95.1 ± 1.2 | 18.2 ± 6.1 | ok |
-    | t19 | llama 3B | q8_0 |  |  | \[900.0 ± 0.4\] | implausible |
+    | task | model | quant | parameters | prefill tok/s | decode tok/s | TTFT ms | verdict |
+    | --- | --- | --- | --- | --- | --- | --- | --- |
+    | t18 | llama 3B | q4_0 | prompt=64 | 95.1 ± 1.2 | 18.2 ± 6.1 | 673.0 ± 8.5 | ok |
+    | t19 | llama 3B | q8_0 |  |  | \[900.0 ± 0.4\] |  | implausible |
 
     All rows: llama.cpp decode=32 threads=4 backend=cpu
 

@@ -109,7 +109,7 @@ def _samples(found: Match) -> tuple[list[Samples], dict[str, str]]:
     for one in samples:
         if _mixes_meters(found, one.metric.name):
             left_out[one.metric.name] = "its figures are from different kinds of source"
-        elif one.metric.is_addition and not (one.is_main or all(one.values)):
+        elif was_added(one.metric, [*one.baseline, *one.candidate]) and not (one.is_main or all(one.values)):
             left_out[one.metric.name] = "it was not measured on both sides"
     for each in only_shown([*found.candidate, *found.baseline]):
         left_out.pop(each.name, None)  # What keeps power from being shown is told of the energy.
