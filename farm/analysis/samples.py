@@ -7,9 +7,11 @@ from functools import cached_property
 from statistics import fmean, median
 
 from farm.model.comparison import Change, Difference
+from farm.model.energy import power_source
 from farm.model.ids import read_id
 from farm.model.metric import SMALLEST_MEMORY_MIB, MetricType, main_metrics, metric_type, metric_types
 from farm.model.result import Result
+from farm.model.verdict import ENERGY, IDLE_POWER, POWER
 
 _LARGEST_EXPONENT = 100
 _FEW_LEVELS = 4
@@ -104,18 +106,26 @@ def take_samples(
 
 def _why_not_compared(samples: Samples, results: Sequence[Result]) -> str | None:
     metric, (old, new) = samples.metric, samples.values
+    if len(sources := power_sources([*samples.baseline, *samples.candidate], metric.name)) > 1:
+        return f"it comes from different kinds of source ({', '.join(sources)})"
+    if metric.better is None and metric.name in (POWER, IDLE_POWER):
+        return f"a faster engine may draw more and spend less, so only {ENERGY} is judged"
     if metric.better is None:
         stated = (each.metrics[metric.name] for each in results if metric.name in each.metrics)
         if any(metric_type(metric.name, each.unit, each.better).better for each in stated):
             return "its unit or its direction is not the same in all results"
         return "the job does not say `better: lower` or `better: higher` for it"
-    if metric.is_memory and not (old and new):
+    if (metric.is_memory or metric.name == ENERGY) and not (old and new):
         return "it was not measured on both sides"
     if metric.is_negligible([*old, *new]):
         return f"under {SMALLEST_MEMORY_MIB} MiB, it says nothing about an engine"
     # Leaving out only these would keep just the rounds in which the sampler missed the growth altogether.
     doubts = (each.why_not_comparable(metric.name) for each in (*samples.baseline, *samples.candidate))
     return next(filter(None, doubts), None)
+
+
+def power_sources(results: Sequence[Result], metric: str) -> list[str]:
+    return sorted({source for each in results if (source := power_source(each.metrics.get(metric)))})
 
 
 def usable(results: Sequence[Result], metric: str) -> list[Result]:

@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.lab import android_sensors
+from farm.lab.android_power import power_files
 from farm.lab.device import Device
 from farm.lab.machine import SCRIPTS, Machine, Process
+from farm.lab.power import Power, Supply, effort
 from farm.lab.profiles import Profile
 from farm.lab.relay import Relay
 from farm.lab.thermal import Thermal
@@ -53,6 +55,7 @@ class PhonePlan:
     profile: Profile
     properties: Mapping[str, str]
     data_size: int | None
+    power: Power
     adbd: Tool
     mksh: Tool
     toybox: Tool
@@ -63,6 +66,8 @@ class VirtualPhone(Device):
         super().__init__(plan.live)
         self._plan = plan
         self._thermal = Thermal(plan.profile.physics)
+        self._supply = Supply(plan.power.idle_watts, plan.power.refresh_seconds)
+        self._meter: Path | None = None
         self._loaded = False
         self._battery_level = 85
         self._plugged = True
@@ -110,6 +115,13 @@ class VirtualPhone(Device):
     def set_charger(self, plugged: bool) -> None:
         self._plugged = plugged
 
+    def attach_meter(self, file: Path) -> None:
+        self._meter = file
+        self._draw()
+
+    def joules(self, start: float, end: float) -> float:
+        return self._supply.joules(start, end)
+
     def set_pin(self, lock_screen_seconds: float) -> None:
         (self.live / "lab" / "pin").touch()
         self._lock_screen_seconds = lock_screen_seconds
@@ -129,13 +141,23 @@ class VirtualPhone(Device):
         self._loaded = bool(working)
         self._thermal.advance(seconds, self._loaded, any(process.is_engine for process in working))
         self._time_the_screen_out()
+        self._draw()
         return {process.pid: self._speed for process in working}
 
     def readings(self) -> Mapping[str, str]:
         files = android_sensors.changing_files(
             self._plan.profile, self._thermal, self._loaded, self._battery_level, self._plugged
         )
+        files |= power_files(self._plan.power, self._supply, self._plugged, files["lab/dumpsys/battery"])
         return files | {"lab/speed": f"{self._speed:.2f}"}
+
+    def _draw(self) -> None:
+        power = self._plan.power
+        load = self._speed * effort(self.live / "lab" / "effort") if self._loaded else 0
+        self._supply.draw(power.idle_watts + load * power.load_watts, time.time())
+        if self._meter:
+            (draft := self._meter.with_suffix(".new")).write_text(f"{self._supply.sensed_watts:.3f}\n")
+            draft.replace(self._meter)
 
     @property
     def _speed(self) -> float:

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from farm.lab import npu_smi
 from farm.lab.device import Device
 from farm.lab.machine import SCRIPTS, Machine, Process
+from farm.lab.power import effort
 from farm.lab.relay import Relay
 from farm.lab.tools import Tool
 
@@ -80,6 +82,9 @@ class VirtualServer(Device):
     def set_health(self, npu: int, health: str) -> None:
         self._npus[npu].health = health
 
+    def joules(self, npu: int, start: float, end: float) -> float:
+        return self._npus[npu].supply.joules(start, end)
+
     def advance(self, seconds: float, working: list[Process]) -> Mapping[int, float]:
         visible = {p: self.machine.variable(p, "ASCEND_RT_VISIBLE_DEVICES").split(",") for p in working}
         speeds: dict[int, float] = {}
@@ -87,6 +92,8 @@ class VirtualServer(Device):
             users = [process for process in working if str(npu.logical_id) in visible[process]]
             npu.working = {process.pid: self._user(process) for process in users}
             npu.thermal.advance(seconds, bool(npu.processes), any(process.is_engine for process in users))
+            load = npu.thermal.cap * effort(self.live / "effort") if npu.processes else 0
+            npu.supply.draw(npu_smi.IDLE_WATTS + load * npu_smi.LOAD_WATTS, time.time())
             speeds |= {pid: min(speeds.get(pid, 1), npu.thermal.cap) for pid in npu.working}
         return speeds
 

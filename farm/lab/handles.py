@@ -1,6 +1,7 @@
 """The controls of a virtual device, from outside the lab."""
 
 import os
+import shlex
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ class Phone:
     data: Path
     tags: tuple[str, ...]
     adb_port: int
+    _meter: Path
     _ask: Callable[..., Any]
 
     def inventory_entry(self) -> dict[str, Any]:
@@ -76,6 +78,15 @@ class Phone:
     def set_charger(self, plugged: bool) -> None:
         """Without one it is a phone on Wi-Fi: it dozes when its screen times out, and then works slowly."""
         self._ask("set_charger", plugged)
+
+    def attach_meter(self) -> str:
+        """Returns the command that reads it, for `power_meter` in the inventory."""
+        self._ask("attach_meter", self._meter)
+        return shlex.join(["cat", str(self._meter)])
+
+    def joules(self, start: float, end: float) -> float:
+        """What it really drew between two Unix times."""
+        return float(self._ask("joules", start, end))
 
     def set_pin(self, lock_screen_seconds: float = 10) -> None:
         """Its lock screen can no longer be dismissed, and goes dark after so long."""
@@ -182,8 +193,12 @@ class Server:
         self._ask("heat", npu, chip, hold)
 
     def set_chips(self, name: str) -> None:
-        """`910B3` or `950PR`, whose npu-smi has other tables. Call it before farm first looks."""
+        """`910B3`, `950PR` or `310P3`, whose npu-smi has other pages. Call it before farm first looks."""
         self._ask("set_chips", name)
+
+    def joules(self, npu: int, start: float, end: float) -> float:
+        """What the NPU really drew between two Unix times."""
+        return float(self._ask("joules", npu, start, end))
 
     def set_health(self, npu: int, health: str) -> None:
         self._ask("set_health", npu, health)

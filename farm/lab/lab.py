@@ -22,6 +22,7 @@ from farm.lab.android import PhonePlan
 from farm.lab.ascend import ServerPlan
 from farm.lab.errors import LabError
 from farm.lab.handles import Phone, Server
+from farm.lab.power import Power
 from farm.lab.profiles import PROFILES, Profile
 
 NAMESPACES = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
@@ -91,6 +92,7 @@ class Lab:
         model: str = "Lab Phone",
         properties: Mapping[str, str] | None = None,
         data_size: int | None = None,
+        power: Power | None = None,
     ) -> Phone:
         """`data_size` limits /data to so many bytes; `properties` add to what getprop says."""
         folder = self._folder_for(name)
@@ -107,6 +109,7 @@ class Lab:
                 **(properties or {}),
             },
             data_size=data_size,
+            power=power or Power(),
             adbd=tools.find("adbd"),
             mksh=tools.find("mksh"),
             toybox=tools.find("toybox"),
@@ -116,7 +119,7 @@ class Lab:
         data = Path(f"/proc/{self._supervisor.pid}/root{folder}/data") if data_size else folder / "data"
         ask = functools.partial(self._ask, name)
         phone = self.devices[name] = Phone(
-            name, f"127.0.0.1:{plan.port}", data, tuple(tags), self.adb_port, ask
+            name, f"127.0.0.1:{plan.port}", data, tuple(tags), self.adb_port, folder / "meter", ask
         )
         phone.plug()
         return phone

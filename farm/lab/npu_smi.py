@@ -1,8 +1,9 @@
-"""The pages that npu-smi prints for a server of 910B3 or 950PR cards."""
+"""The pages that npu-smi prints for a server of 910B3, 950PR or 310P3 cards."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from farm.lab.power import Supply
 from farm.lab.thermal import Physics, Thermal
 
 DRIVER = "24.1.rc2"
@@ -11,7 +12,9 @@ IDLE_MHZ = 800
 HBM_MB = 65536
 IDLE_HBM_MB = 3380
 PROCESS_MB = 1024
+IDLE_WATTS, LOAD_WATTS = 92.4, 156.6
 WIDTHS = (27, 15, 52)
+_POWER = "NPU Real-time Power(W)"
 NPU_PHYSICS = Physics(ambient=38, chip_rise=18, deepest_cap=0.6)
 
 
@@ -25,6 +28,7 @@ class User:
 class Npu:
     logical_id: int
     thermal: Thermal = field(default_factory=lambda: Thermal(NPU_PHYSICS))
+    supply: Supply = field(default_factory=lambda: Supply(IDLE_WATTS))
     working: dict[int, User] = field(default_factory=dict)  # by pid
     strangers: dict[int, User] = field(default_factory=dict)
     health: str = "OK"
@@ -35,8 +39,17 @@ class Npu:
         return self.name.startswith("950")
 
     @property
+    def is_duo(self) -> bool:
+        """Two chips share a card, and only the card's power is known."""
+        return self.name.startswith("310P")
+
+    @property
+    def chip(self) -> int:
+        return self.logical_id % 2 if self.is_duo else 0
+
+    @property
     def card(self) -> int:
-        return self.logical_id if self.is_950 else 3 + 2 * self.logical_id
+        return self.logical_id if self.is_950 else 3 + 2 * (self.logical_id - self.chip)
 
     @property
     def bus(self) -> str:
@@ -56,7 +69,7 @@ class Npu:
 
     @property
     def watts(self) -> float:
-        return round(92.4 + 1.8 * self.usage * self.thermal.cap, 1)
+        return round(self.supply.sensed_watts, 1)
 
     @property
     def hbm_mb(self) -> int:
@@ -65,27 +78,31 @@ class Npu:
 
 def pages(npus: list[Npu]) -> dict[str, str]:
     """By the file names that scripts/npu-smi looks for."""
-    cards = [{"NPU ID": npu.card, "Chip Count": 1} for npu in npus]
+    on_card = {npu.card: [each for each in npus if each.card == npu.card] for npu in npus}
+    cards = {card: {"NPU ID": card, "Chip Count": len(chips)} for card, chips in on_card.items()}
     table, ids = (_table_950, _map_950) if any(npu.is_950 for npu in npus) else (_table, _map)
-    found = {"table": table(npus), "list": _blocks({"Total Count": len(npus)}, *cards), "map": ids(npus)}
-    for npu, card in zip(npus, cards, strict=True):
-        chip = _common(npu)
+    listed = _blocks({"Total Count": len(cards)}, *cards.values())
+    found = {"table": table(npus), "list": listed, "map": ids(npus)}
+    for npu in npus:
+        card, chips = cards[npu.card], on_card[npu.card]
+        mcu: dict[str, object] = {"Chip Name": "mcu", "Temperature(C)": 33}
+        mcu |= {_POWER: round(sum(each.watts for each in chips), 1)} if npu.is_duo else {}
         health = {"Health Status": npu.health, "Error Code": "NA", "Error Information": "NA"}
-        identity = {"NPU ID": npu.card, "Chip ID": 0, "Chip Type": "Ascend", "Chip Name": npu.name}
+        identity = {"NPU ID": npu.card, "Chip ID": npu.chip, "Chip Type": "Ascend", "Chip Name": npu.name}
         found |= {
-            f"common-{npu.card}": _blocks(card, chip, {"Chip Name": "mcu", "Temperature(C)": 33}),
-            f"common-{npu.card}-0": _blocks(chip),
-            f"health-{npu.card}": _blocks(card, {"Health": npu.health, "Chip ID": 0}),
-            f"health-{npu.card}-0": _blocks(health),
+            f"common-{npu.card}": _blocks(card, *map(_common, chips), mcu),
+            f"common-{npu.card}-{npu.chip}": _blocks(_common(npu)),
+            f"health-{npu.card}": _blocks(card, *({"Health": c.health, "Chip ID": c.chip} for c in chips)),
+            f"health-{npu.card}-{npu.chip}": _blocks(health),
             f"board-{npu.card}": _blocks(_board(npu)),
-            f"board-{npu.card}-0": _blocks(identity | {"Chip Version": "V1"}),
+            f"board-{npu.card}-{npu.chip}": _blocks(identity | {"Chip Version": "V1"}),
         }
     return found
 
 
 def _common(npu: Npu) -> Mapping[str, object]:
     return {
-        "Chip ID": 0,
+        "Chip ID": npu.chip,
         "Memory Usage Rate(%)": 0,
         "HBM Usage Rate(%)": 100 * npu.hbm_mb // HBM_MB,
         "Aicore Usage Rate(%)": npu.usage,
@@ -93,7 +110,7 @@ def _common(npu: Npu) -> Mapping[str, object]:
         "Aicore curFreq(MHZ)": npu.megahertz,
         "Aicore Count": 20,
         "Temperature(C)": round(npu.thermal.chip),
-        "NPU Real-time Power(W)": npu.watts,
+        **({} if npu.is_duo else {_POWER: npu.watts}),
     }
 
 
@@ -118,7 +135,9 @@ def _blocks(*blocks: Mapping[str, object]) -> str:
 def _map(npus: list[Npu]) -> str:
     rows: list[tuple[object, ...]] = [("NPU ID", "Chip ID", "Chip Logic ID", "Chip Name")]
     for npu in npus:
-        rows += [(npu.card, 0, npu.logical_id, "Ascend 910B3"), (npu.card, 1, "-", "Mcu")]
+        rows.append((npu.card, npu.chip, npu.logical_id, f"Ascend {npu.name}"))
+        if npu.chip or not npu.is_duo:
+            rows.append((npu.card, npu.chip + 1, "-", "Mcu"))
     return _columns(rows)
 
 
@@ -136,7 +155,7 @@ def _table(npus: list[Npu]) -> str:
     chips = [
         [
             _row(f"{npu.card:<6}{npu.name}", npu.health, _upper_figures(npu)),
-            _row("0", npu.bus, _lower_figures(npu)),
+            _row(npu.chip, npu.bus, _lower_figures(npu)),
         ]
         for npu in npus
     ]
@@ -144,7 +163,7 @@ def _table(npus: list[Npu]) -> str:
         _row("NPU   Name", "Health", "Power(W)    Temp(C)           Hugepages-Usage(page)"),
         _row("Chip", "Bus-Id", "AICore(%)   Memory-Usage(MB)  HBM-Usage(MB)"),
     ]
-    return _page([header, *chips], "NPU     Chip", {f"{npu.card:<8}0": npu for npu in npus})
+    return _page([header, *chips], "NPU     Chip", {f"{npu.card:<8}{npu.chip}": npu for npu in npus})
 
 
 def _table_950(npus: list[Npu]) -> str:
@@ -163,7 +182,7 @@ def _table_950(npus: list[Npu]) -> str:
 
 
 def _upper_figures(npu: Npu) -> str:
-    return f"{npu.watts:<12}{round(npu.thermal.chip):<18}0    / 0"
+    return f"{'NA' if npu.is_duo else npu.watts:<12}{round(npu.thermal.chip):<18}0    / 0"
 
 
 def _lower_figures(npu: Npu) -> str:

@@ -15,6 +15,7 @@ from farm.lab import accelerator_build, foreground, standins, tools
 from farm.lab.errors import LabError
 from farm.lab.fleet import FARM, Fleet
 from farm.lab.lab import Lab
+from farm.lab.power import Power
 from farm.lab.services import Postgres, Redis
 
 WORKER = "local"
@@ -97,7 +98,7 @@ def _write_launcher(folder: Path) -> Path:
 def _add_devices(lab: Lab) -> dict[str, str]:
     """The variables that lead farm, adb and the example jobs to them."""
     lab.add_phone("phone-a", tags=["flagship"], model="Lab Phone A").throttle_next_load()
-    lab.add_phone("phone-b", tags=["flagship"], model="Lab Phone B")
+    lab.add_phone("phone-b", tags=["flagship"], model="Lab Phone B", power=Power(rails="dumpsys"))
     lab.add_server("atlas-1", npus=2)
     inventory = lab.write_inventory(lab.root / "inventory.yaml")
     return {**lab.env, **standins.variables(lab.root / "standins"), "FARM_INVENTORY": str(inventory)}

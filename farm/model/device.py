@@ -46,6 +46,8 @@ class Device(Frozen):
     """Whether farm may reboot the device to recover it."""
     power_cycle: Name | None = None
     """A shell command, run on the worker's host, that switches the device off and on."""
+    power_meter: Name | None = Field(default=None, exclude_if=lambda command: command is None)
+    """A shell command, run on the worker's host, that prints the watts that the device draws."""
 
     @model_validator(mode="after")
     def _can_be_reached(self) -> Self:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
+from farm.model.energy import power_source
 from farm.model.metric import metric_order, metric_type
 from farm.model.result import Result
 from farm.model.verdict import Metric
@@ -28,20 +29,26 @@ class Summary:
     min: float
     max: float
     unit: str | None = None
+    source: str | None = None
+    """The kind of power sensor."""
 
 
 @dataclass(frozen=True)
 class Group:
     values: Mapping[str, str]
     apart: tuple[str, ...]
-    """Of `correctness`, `degraded` and `simulated`, those that keep it from the others with its values."""
+    """Of `correctness`, `degraded`, `simulated` and a power sensor: what keeps it from others like it."""
     verdicts: Mapping[str, int]
     metrics: Mapping[str, Summary]
     mixes: tuple[str, ...]
     """The fields and parameters in which its numbers differ."""
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        fields = asdict(self)
+        for summary in fields["metrics"].values():
+            if summary["source"] is None:
+                del summary["source"]
+        return fields
 
 
 class _Tally:
@@ -49,6 +56,7 @@ class _Tally:
         self.verdicts: Counter[str] = Counter()
         self.means: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self.units: dict[str, str | None] = {}
+        self.sources: dict[str, str | None] = {}
         self.mixes: set[str] = set()
         self._first: dict[str, str] | None = None
 
@@ -57,6 +65,7 @@ class _Tally:
         trusted = {name: value for name in result.metrics if (value := result.value(name)) is not None}
         for name, value in trusted.items():
             self.means[name].append(value)
+            self.sources[name] = power_source(result.metrics[name])
             unit = metric_type(name, result.metrics[name].unit).unit
             if self.units.setdefault(name, unit) != unit:
                 self.mixes.add(f"unit of {name}")
@@ -79,7 +88,7 @@ def group_results(results: Iterable[Result], axes: Sequence[str]) -> list[Group]
             dict(zip(axes, values, strict=True)),
             apart,
             dict(tally.verdicts),
-            {name: _summary(means, tally.units[name]) for name, means in tally.means.items()},
+            {name: _summary(tally, name) for name in tally.means},
             tuple(sorted(tally.mixes)),
         )
         for (values, apart), tally in tallies.items()
@@ -119,12 +128,14 @@ def _apart(result: Result) -> tuple[str, ...]:
         "degraded": result.is_degraded,
         "simulated": result.simulated,
     }
-    return tuple(mark for mark, applies in marks.items() if applies)
+    sensors = {source for each in result.metrics.values() if (source := power_source(each))}
+    return (*(mark for mark, applies in marks.items() if applies), *sorted(sensors))
 
 
-def _summary(means: Sequence[float], unit: str | None) -> Summary:
+def _summary(tally: _Tally, name: str) -> Summary:
+    means, unit, source = tally.means[name], tally.units[name], tally.sources[name]
     stdev = statistics.stdev(means) if len(means) > 1 else None
-    return Summary(statistics.mean(means), stdev, len(means), min(means), max(means), unit)
+    return Summary(statistics.mean(means), stdev, len(means), min(means), max(means), unit, source)
 
 
 def _metric_names(groups: Sequence[Group]) -> list[str]:

@@ -2,10 +2,13 @@
 
 import json
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from farm.model.energy import power_source
 from farm.model.metric import metric_order
 from farm.model.result import Result
+from farm.model.verdict import ENERGY
 from farm.report.exports import csv_line, markdown_table, markdown_text
 from farm.report.operators.counts import STATUSES, own_cases
 from farm.report.results import common_ground, grouped_findings, results_table
@@ -20,14 +23,20 @@ def results_csv(results: Iterable[Result]) -> Iterator[str]:
     """The columns are known only after the last result, so the rows wait on disk."""
     params: dict[str, None] = {}
     metrics: set[str] = set()
+    sourced: set[str] = set()
     has_cases = False
     with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
         for result in results:
             params.update(dict.fromkeys(result.params))
             metrics.update(result.metrics)
+            sourced.update(name for name, metric in result.metrics.items() if metric.source)
             has_cases = has_cases or bool(own_cases(result))
             print(json.dumps(_cells(result)), file=waiting)
-        figures = [f"{name}.{figure}" for name in sorted(metrics, key=metric_order) for figure in _FIGURES]
+        figures = [
+            f"{name}.{figure}"
+            for name in sorted(metrics, key=metric_order)
+            for figure in (*_FIGURES, *["source"] * (name in sourced))
+        ]
         figures += [f"cases.{status}" for status in STATUSES if has_cases]
         columns = [*_FIELDS, *(f"params.{name}" for name in params), *figures, "findings", *_LAST_FIELDS]
         yield csv_line(columns)
@@ -45,6 +54,7 @@ def _cells(result: Result) -> dict[str, object]:
         trusted = {"mean": metric.mean, "stdev": metric.stdev, "n": metric.n}
         figures = trusted if metric.valid else {"invalid": metric.mean}
         cells |= {f"{name}.{figure}": value for figure, value in figures.items()}
+        cells[f"{name}.source"] = metric.source
     if cases := own_cases(result):
         cells |= {f"cases.{status}": cases.get(status, 0) for status in STATUSES}
     return cells | {"findings": " ".join(dict.fromkeys(finding.code for finding in result.findings))}
@@ -54,9 +64,18 @@ def _shown(value: object) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
+def power_sources(results: Iterable[Result]) -> list[str]:
+    """A sentence for each kind of sensor, with the devices on which it was read."""
+    devices: dict[str, dict[str, None]] = defaultdict(dict)
+    for result in results:
+        if source := power_source(result.metrics.get(ENERGY)):
+            devices[source][result.device or "an unknown device"] = None
+    return [f"Energy and power on {', '.join(names)} come from {each}." for each, names in devices.items()]
+
+
 def results_markdown(results: Sequence[Result]) -> str:
     parts = [markdown_table(results_table(results))]
-    parts += [f"{markdown_text(line)}\n" for line in common_ground(results)]
+    parts += [f"{markdown_text(line)}\n" for line in (*common_ground(results), *power_sources(results))]
     findings: list[list[Cell]] = [
         [tasks, finding.verdict or "note", finding.code, finding.message, finding.next_step or ""]
         for tasks, finding in grouped_findings(results)

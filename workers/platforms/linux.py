@@ -7,10 +7,12 @@ from contextlib import AbstractContextManager
 
 from farm.model.device import Device, DeviceFacts
 from farm.model.heat import Reading, RestLimits
+from workers.platforms import rapl
 from workers.platforms.battery import find_battery, kernel_battery, parse_pmset
 from workers.platforms.clocks import find_clusters
 from workers.platforms.identity import computer_commands, computer_facts
 from workers.platforms.memory import peak_bytes
+from workers.platforms.power import PowerSensor
 from workers.platforms.probe import LOG_LIMIT, Sections, first_match, probe
 from workers.platforms.sampler import sampler_script, sampling
 from workers.platforms.sysfs import (
@@ -68,6 +70,12 @@ class Linux:
         sensors = self._sensors or self._discover()
         script = sampler_script(pid_file, {"files": read_command(sensors.paths)}, {})
         return sampling(self._transport, script, lambda sample, at: _reading(sensors, sample, at), record)
+
+    def power_sensor(self, slots: Sequence[str]) -> PowerSensor | None:
+        return rapl.rapl_sensor(probe(self._transport, {"zones": rapl.SURVEY})["zones"])
+
+    def beside_a_meter(self, slots: Sequence[str]) -> PowerSensor | None:
+        return None
 
     def preamble(self, slots: Sequence[str]) -> str:
         return ""

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from contextvars import copy_context
+from typing import TypeVar
 
 import structlog
 
-from farm.model.heat import Reading
 from workers.platforms import memory
 from workers.platforms.probe import HEADING, QUIET, Sections, script_of, section, split_sections
 from workers.transports.protocol import Transport
@@ -18,6 +18,7 @@ SLOW_EVERY = 6
 """Commands that cost a fork run in one sample of this many."""
 
 _END = f"{HEADING}end".encode()
+_Sample = TypeVar("_Sample")
 
 log = structlog.get_logger()
 
@@ -40,12 +41,18 @@ done
 """
 
 
+def loop_script(commands: Mapping[str, str], period: float, setup: str = "") -> str:
+    """A loop of nothing but these commands."""
+    pause = section("end", f"sleep {period:.2f} || sleep 1 || exit")
+    return f"{QUIET}\n{setup}\nwhile :; do\n{script_of(commands)}{pause}done\n"
+
+
 @contextmanager
 def sampling(
     transport: Transport,
     script: str,
-    interpret: Callable[[Sections, float], Reading],
-    record: Callable[[Reading], None],
+    interpret: Callable[[Sections, float], _Sample],
+    record: Callable[[_Sample], None],
 ) -> Iterator[None]:
     """Records a reading for each sample. A section stands until a later sample replaces it."""
     ended = threading.Event()

@@ -11,8 +11,9 @@ from itertools import groupby
 from statistics import median
 
 from farm.analysis.history import ChangePoint, change_points, is_flaky, telling_verdict, verdict_changes
-from farm.analysis.samples import LARGEST_HOP, as_one_of, usable, values_of
+from farm.analysis.samples import LARGEST_HOP, as_one_of, power_sources, usable, values_of
 from farm.model.comparison import Comparison
+from farm.model.energy import power_source
 from farm.model.ids import read_id, show_id
 from farm.model.metric import MetricType, main_metrics, metric_types
 from farm.model.result import Result
@@ -72,9 +73,11 @@ def series_of(
     for key, found in by_cell.items():
         cell = _digest(nights[0].name, nights[0].schedule, key)
         for metric, divisor in _metrics(found) or [(None, 1)]:
-            series = _series(nights[0], cell, metric, divisor, found, times)
-            last = series.points[-1]
-            yield replace(series, against_baseline=series.row_in(comparisons(last.run), last))
+            sources: Sequence[str | None] = power_sources(found, metric.name) if metric else []
+            for source in sources or [None]:
+                series = _series(nights[0], cell, metric, source, divisor, found, times)
+                last = series.points[-1]
+                yield replace(series, against_baseline=series.row_in(comparisons(last.run), last))
 
 
 def _metrics(results: Sequence[Result]) -> Sequence[tuple[MetricType | None, float]]:
@@ -100,19 +103,21 @@ def _series(
     job: Night,
     cell: str,
     metric: MetricType | None,
+    source: str | None,
     divisor: float,
     results: Sequence[Result],
     times: Mapping[str, float],
 ) -> Series:
     name = metric.name if metric else None
-    counted = _comparable(usable(results, name), name) if name else []
+    own = [each for each in results if power_source(each.metrics.get(name or "")) == source]
+    counted = _comparable(usable(own, name), name) if name else []
     values = {run: median(values_of(each, name or "")) for run, each in _by_run(counted).items()}
     by_run = list(_by_run(results).values())
     points = [_point(each, times[each[0].run], values.get(each[0].run)) for each in by_run]
     verdicts = [point.verdict for point in points]
     ran = [each for each in results if each.facts]
     return Series(
-        key=_digest(cell, name),
+        key=_digest(cell, name, source) if source else _digest(cell, name),
         cell=cell,
         name=job.name,
         schedule=job.schedule,
@@ -126,6 +131,7 @@ def _series(
         flaky=is_flaky(verdicts),
         unit=metric.unit if metric else None,
         better=metric.better if metric else None,
+        source=source,
     )
 
 

@@ -68,10 +68,13 @@ class Series:
     better: Better | None = None
     against_baseline: Row | None = None
     """In its latest run, if that has a baseline and this is another engine."""
+    source: str | None = None
+    """The kind of power sensor. Each has a series of its own."""
 
     @property
     def metric_label(self) -> str:
-        return metric_type(self.metric, self.unit).label if self.metric else ""
+        label = metric_type(self.metric, self.unit).label if self.metric else ""
+        return f"{label} ({self.source})" if self.source else label
 
     @property
     def regression(self) -> Row | None:
@@ -80,6 +83,8 @@ class Series:
 
     def row_in(self, comparison: Comparison | None, point: Point) -> Row | None:
         """The row of that point's run which is about this series."""
+        if self.source and point.value is None:  # That run's figures may be another sensor's.
+            return None
         names = (self.metric, NO_METRIC)
         rows = (comparison.row_of(point.tasks, name) for name in names if name and comparison)
         return next(filter(None, rows), None)
@@ -87,4 +92,5 @@ class Series:
     def as_json(self) -> dict[str, Any]:
         points = [asdict(point) | {"time": timestamp(point.time)} for point in self.points]
         row = self.against_baseline
-        return asdict(self) | {"points": points, "against_baseline": row and row.as_json()}
+        fields = {name: value for name, value in asdict(self).items() if name != "source" or value}
+        return fields | {"points": points, "against_baseline": row and row.as_json()}

@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from farm.model.device import Device, DeviceFacts
 from farm.model.errors import DeviceError
 from farm.model.heat import Reading, RestLimits
-from workers.platforms.android import screen
+from workers.platforms.android import power, screen
 from workers.platforms.android.properties import parse_properties, phone_facts
 from workers.platforms.android.sensors import DISCOVERY, POWER, PhoneSensors, choose_sensors
 from workers.platforms.identity import basic_facts, identity_commands, path_word
+from workers.platforms.power import PowerSensor
 from workers.platforms.probe import LOG_LIMIT, probe
 from workers.platforms.sampler import sampler_script, sampling
 from workers.platforms.sysfs import BOOT_ID
@@ -87,6 +88,12 @@ class Android:
                 state = now.model_dump(include={"wakefulness", "last_sleep_ms"})
                 if now.wakefulness and state != last[-1].model_dump(include=set(state)):
                     record(last[-1].model_copy(update=state | {"at": now.at}))
+
+    def power_sensor(self, slots: Sequence[str]) -> PowerSensor | None:
+        return power.find_sensor(self._transport)
+
+    def beside_a_meter(self, slots: Sequence[str]) -> PowerSensor | None:
+        return power.charging_sensor()
 
     def preamble(self, slots: Sequence[str]) -> str:
         # adbd shields its children from the kernel's killer, so too large a model could kill the phone.

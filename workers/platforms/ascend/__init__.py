@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from farm.model.device import Device, DeviceFacts
 from farm.model.errors import DeviceBusyError, DeviceError, FarmError, UserError
 from farm.model.heat import Reading, RestLimits
-from workers.platforms.ascend import cann
+from workers.platforms.ascend import cann, power
 from workers.platforms.ascend.npu_smi import Chip, parse_map, parse_table, parse_version
 from workers.platforms.ascend.readings import SAMPLE_TABLE, Leased, common_commands, make_reading
 from workers.platforms.identity import computer_commands, computer_facts
 from workers.platforms.linux import Linux
+from workers.platforms.power import PowerSensor
 from workers.platforms.probe import Sections, first_match, probe
 from workers.platforms.sampler import sampler_script, sampling
 from workers.platforms.sysfs import BOOT_ID
@@ -34,6 +35,8 @@ class _Server:
     chips: dict[str, Chip]
     exports: str
     toolkit: str | None
+    every_chip: tuple[Chip, ...]
+    """With those that the inventory leaves out."""
 
 
 class Ascend:
@@ -87,6 +90,14 @@ class Ascend:
         script = sampler_script(pid_file, common_commands(leased), {}, _FIND_NPU_SMI, SAMPLE_TABLE)
         return sampling(self._transport, script, lambda sample, at: make_reading(leased, sample, at), record)
 
+    def power_sensor(self, slots: Sequence[str]) -> PowerSensor | None:
+        server = self._server or self._discover()
+        return power.npu_sensor(_leased(server, slots), server.every_chip, _FIND_NPU_SMI)
+
+    def beside_a_meter(self, slots: Sequence[str]) -> PowerSensor | None:
+        server = self._server or self._discover()
+        return power.neighbours_sensor(_leased(server, slots), server.every_chip, _FIND_NPU_SMI)
+
     def preamble(self, slots: Sequence[str]) -> str:
         server = self._server or self._discover()
         # CANN wants the ids in ascending order.
@@ -129,6 +140,7 @@ class Ascend:
             _slots(chips, self._device.npus),
             cann.exports(self._device, answers),
             cann.toolkit_version(answers["toolkit"]),
+            chips,
         )
         return self._server
 

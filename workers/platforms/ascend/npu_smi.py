@@ -16,6 +16,7 @@ _CARD = ("npu", "npuid")
 _CHIP = ("chip", "chipid")
 _LOAD = ("aicore", "npuutil", "aicoreusagerate", "npuutilization", "utilization")
 _TEMPERATURE = ("temp", "temperature", "nputemperature")
+_POWER = ("npurealtimepower", "powerdissipation")
 # For rows that come under no header that can be read.
 _USUAL_HEADER = [[["npu", "name"], ["health"], ["power", "temp"]], [["chip"], ["busid"], ["aicore"]]]
 
@@ -101,18 +102,6 @@ def parse_version(text: str) -> str | None:
 
 def parse_common(text: str) -> dict[int, Common]:
     """From `npu-smi info -t common -i CARD`, by chip id."""
-    blocks: dict[int, _Record] = {}
-    unnumbered: _Record = {}
-    block = unnumbered
-    for line in text.split("\n"):
-        heading, _, value = (part.strip() for part in line.partition(":"))
-        key = _key(heading)
-        if key == "chipid" and re.fullmatch(_ID, value):
-            block = blocks.setdefault(int(value), {})
-        elif key == "chipname" and value.lower() == "mcu":
-            block = {}  # The management chip has no id, and a temperature under the same key.
-        else:
-            block.setdefault(key, value)
     found = {
         chip: Common(
             celsius=_celsius(_first(values, _TEMPERATURE)),
@@ -120,10 +109,38 @@ def parse_common(text: str) -> dict[int, Common]:
             rated_mhz=within(decimal(values.get("aicorefreq")), 1, 10_000),
             current_mhz=within(decimal(values.get("aicorecurfreq")), 1, 10_000),
         )
-        # A card with one chip need not number it.
-        for chip, values in (blocks or {0: unnumbered}).items()
+        for chip, values in _blocks(text)[0].items()
     }
     return {chip: common for chip, common in found.items() if common != Common()}
+
+
+def parse_power(text: str) -> tuple[dict[int, float], float | None]:
+    """From the same page: the watts of each chip that has a figure of its own, and those of the card."""
+
+    def watts(block: _Record) -> float | None:
+        return within(decimal(_first(block, _POWER)), 0.1, 10_000)
+
+    chips, mcu = _blocks(text)
+    return {chip: own for chip, block in chips.items() if (own := watts(block))}, watts(mcu)
+
+
+def _blocks(text: str) -> tuple[dict[int, _Record], _Record]:
+    """Those of the chips, and that of the management chip, which has no id and some of the same keys."""
+    blocks: dict[int, _Record] = {}
+    unnumbered: _Record = {}
+    mcu: _Record = {}
+    block = unnumbered
+    for line in text.split("\n"):
+        heading, _, value = (part.strip() for part in line.partition(":"))
+        key = _key(heading)
+        if key == "chipid" and re.fullmatch(_ID, value):
+            block = blocks.setdefault(int(value), {})
+        elif key == "chipname" and value.lower() == "mcu":
+            block = mcu
+        else:
+            block.setdefault(key, value)
+    # A card with one chip need not number it.
+    return blocks or {0: unnumbered}, mcu
 
 
 def _records(text: str) -> Iterator[_Record]:
