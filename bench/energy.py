@@ -19,6 +19,7 @@ UNPLUGGED = {
     "uA-positive-1s": Power(gauge="kernel", discharging=1, refresh_seconds=1),
     "mA-negative-3s": Power(gauge="samsung", per_ampere=1e3, refresh_seconds=3),
     "mA-positive-5s": Power(gauge="oplus", per_ampere=1e3, discharging=1, refresh_seconds=5),
+    "throttling-3s": Power(refresh_seconds=3),
     "uA-negative-30s": Power(refresh_seconds=30),
     "tenths-of-mA": Power(per_ampere=1e4, idle_watts=0.3, load_watts=1.2),
     "frozen": Power(refresh_seconds=math.inf),
@@ -46,7 +47,8 @@ def measure(names: list[str], window: str) -> list[float]:
                 if name.endswith("shared"):
                     server.occupy(1)
                 continue
-            phone = lab.add_phone(name, power=(UNPLUGGED | PLUGGED)[name])
+            profile = "flagship" if name.startswith("throttling") else "steady"
+            phone = lab.add_phone(name, profile, power=(UNPLUGGED | PLUGGED)[name])
             phone.set_charger(name in PLUGGED)
             if name == "meter":
                 more[name] = {"power_meter": phone.attach_meter()}
@@ -69,7 +71,7 @@ def measure(names: list[str], window: str) -> list[float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--window", default="60s")
-    parser.add_argument("--at-once", type=int, default=8, help="devices that run side by side")
+    parser.add_argument("--at-once", type=int, default=9, help="devices that run side by side")
     options, every = parser.parse_args(), [*UNPLUGGED, *PLUGGED, *SERVERS]
     batches = (every[at : at + options.at_once] for at in range(0, len(every), options.at_once))
     worst = max(abs(error) for names in batches for error in measure(names, options.window))

@@ -11,7 +11,7 @@ from farm.model.energy import power_source
 from farm.model.ids import read_id
 from farm.model.metric import SMALLEST_MEMORY_MIB, MetricType, main_metrics, metric_type, metric_types
 from farm.model.result import Result
-from farm.model.verdict import ENERGY, IDLE_POWER, POWER
+from farm.model.verdict import ENERGY
 
 _LARGEST_EXPONENT = 100
 _FEW_LEVELS = 4
@@ -106,9 +106,10 @@ def take_samples(
 
 def _why_not_compared(samples: Samples, results: Sequence[Result]) -> str | None:
     metric, (old, new) = samples.metric, samples.values
-    if len(sources := power_sources([*samples.baseline, *samples.candidate], metric.name)) > 1:
-        return f"it comes from different kinds of source ({', '.join(sources)})"
-    if metric.better is None and metric.name in (POWER, IDLE_POWER):
+    sources = power_sources([*samples.baseline, *samples.candidate], metric.name)
+    if len(sources) > 1:
+        return f"it comes from different kinds of source ({', '.join(each or 'engine' for each in sources)})"
+    if metric.better is None and any(sources):
         return f"a faster engine may draw more and spend less, so only {ENERGY} is judged"
     if metric.better is None:
         stated = (each.metrics[metric.name] for each in results if metric.name in each.metrics)
@@ -124,8 +125,10 @@ def _why_not_compared(samples: Samples, results: Sequence[Result]) -> str | None
     return next(filter(None, doubts), None)
 
 
-def power_sources(results: Sequence[Result], metric: str) -> list[str]:
-    return sorted({source for each in results if (source := power_source(each.metrics.get(metric)))})
+def power_sources(results: Sequence[Result], metric: str) -> list[str | None]:
+    """None stands for figures that are from no sensor."""
+    found = {power_source(each.metrics[metric]) for each in results if metric in each.metrics}
+    return sorted(found, key=str)
 
 
 def usable(results: Sequence[Result], metric: str) -> list[Result]:

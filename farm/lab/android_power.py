@@ -10,7 +10,7 @@ _MICROAMPERE_HOURS = 4_200_000
 _RAILS = {"[S2M_VDD_CPUCL2]:CPU(BIG)": 0.6, "[S7M_VDD_TPU]:TPU": 0.1, "[VSYS_PWR_DISPLAY]:Display": 0.3}
 # With the share of the draw that each counts. The packages together are the whole.
 _ZONES = {"0": ("package-0", 0.7), "0:0": ("core", 0.5), "1": ("package-1", 0.3), "2": ("psys", 1.3)}
-_RAPL_RANGE = 8_000_000  # µJ; so small that it wraps within a test
+_RAPL_RANGE = 20_000_000  # µJ; so small that it wraps every few seconds
 
 
 def power_files(power: Power, supply: Supply, plugged: bool, battery: str) -> dict[str, str]:

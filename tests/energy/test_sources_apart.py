@@ -19,11 +19,11 @@ def measured(joules, source, **more):
     return result(metrics=speed(20) | spent(joules, source), **more)
 
 
-@pytest.mark.parametrize(("source", "is_compared"), [("battery", True), ("rails", False)])
+@pytest.mark.parametrize(("source", "is_compared"), [("battery", True), ("rails", False), (None, False)])
 def test_only_one_kind_of_source_is_compared(source, is_compared):
     compared, left_out = take_samples([measured(0.3, "battery")], [measured(0.2, source)], paired=False)
     assert [each.metric.name for each in compared] == ["decode_tps", *["joules_per_token"] * is_compared]
-    assert ("(battery, rails)" in left_out.get("joules_per_token", "")) != is_compared
+    assert ("kinds of source" in left_out.get("joules_per_token", "")) != is_compared
 
 
 def test_groups_and_markdown_name_each_source():

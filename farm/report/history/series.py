@@ -73,8 +73,7 @@ def series_of(
     for key, found in by_cell.items():
         cell = _digest(nights[0].name, nights[0].schedule, key)
         for metric, divisor in _metrics(found) or [(None, 1)]:
-            sources: Sequence[str | None] = power_sources(found, metric.name) if metric else []
-            for source in sources or [None]:
+            for source in power_sources(found, metric.name) if metric else [None]:
                 series = _series(nights[0], cell, metric, source, divisor, found, times)
                 last = series.points[-1]
                 yield replace(series, against_baseline=series.row_in(comparisons(last.run), last))
