@@ -7,9 +7,11 @@ from functools import cached_property
 from statistics import fmean, median
 
 from farm.model.comparison import Change, Difference
+from farm.model.energy import power_source
 from farm.model.ids import read_id
 from farm.model.metric import SMALLEST_MEMORY_MIB, MetricType, main_metrics, metric_type, metric_types
 from farm.model.result import Result
+from farm.model.verdict import ENERGY
 
 _LARGEST_EXPONENT = 100
 _FEW_LEVELS = 4
@@ -104,18 +106,29 @@ def take_samples(
 
 def _why_not_compared(samples: Samples, results: Sequence[Result]) -> str | None:
     metric, (old, new) = samples.metric, samples.values
+    sources = power_sources([*samples.baseline, *samples.candidate], metric.name)
+    if len(sources) > 1:
+        return f"it comes from different kinds of source ({', '.join(each or 'engine' for each in sources)})"
+    if metric.better is None and any(sources):
+        return f"a faster engine may draw more and spend less, so only {ENERGY} is judged"
     if metric.better is None:
         stated = (each.metrics[metric.name] for each in results if metric.name in each.metrics)
         if any(metric_type(metric.name, each.unit, each.better).better for each in stated):
             return "its unit or its direction is not the same in all results"
         return "the job does not say `better: lower` or `better: higher` for it"
-    if metric.is_memory and not (old and new):
+    if (metric.is_memory or metric.name == ENERGY) and not (old and new):
         return "it was not measured on both sides"
     if metric.is_negligible([*old, *new]):
         return f"under {SMALLEST_MEMORY_MIB} MiB, it says nothing about an engine"
     # Leaving out only these would keep just the rounds in which the sampler missed the growth altogether.
     doubts = (each.why_not_comparable(metric.name) for each in (*samples.baseline, *samples.candidate))
     return next(filter(None, doubts), None)
+
+
+def power_sources(results: Sequence[Result], metric: str) -> list[str | None]:
+    """None stands for figures that are from no sensor."""
+    found = {power_source(each.metrics[metric]) for each in results if metric in each.metrics}
+    return sorted(found, key=str)
 
 
 def usable(results: Sequence[Result], metric: str) -> list[Result]:
