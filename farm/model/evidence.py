@@ -6,11 +6,11 @@ from pydantic import Field
 
 from farm.model.artifact import Artifact, Inputs
 from farm.model.device import DeviceFacts
-from farm.model.energy import EnergyRecord
+from farm.model.energy import Obstacle, PowerSample, PowerSource
 from farm.model.heat import GateRecord, HeatHistory, Reading
 from farm.model.serving import Listener, Requests, Traffic
 from farm.model.task import TaskSpec
-from farm.model.values import Frozen
+from farm.model.values import Frozen, Param
 
 IMPORTED = "imported"
 """The name of the one step of an imported log, whose `stdout` holds both streams."""
@@ -78,6 +78,23 @@ class Control(Frozen):
 
     where: str
     steps: tuple[StepResult, ...]
+
+
+class EnergyRecord(Frozen):
+    """The device at rest from `idle_from` to `began`, and then the engine's second run until `ended`."""
+
+    source: PowerSource | None = None
+    wraps_at: tuple[float, ...] = ()
+    """For each counter, where it is known."""
+    samples: tuple[PowerSample, ...] = ()
+    idle_from: float = 0
+    began: float = 0
+    ended: float = 0
+    params: dict[str, Param] = {}
+    """Those of the second run."""
+    steps: tuple[StepResult, ...] = ()
+    obstacle: Obstacle | None = None
+    detail: str = ""
 
 
 class Uncollected(Frozen):

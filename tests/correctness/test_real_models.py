@@ -46,6 +46,8 @@ def test_an_intact_model_passes_every_check(request, judged, quantization):
     result, warnings = judged(request.getfixturevalue(f"smollm_{quantization}"))
     assert (result.verdict, warnings) == ("ok", [])
     assert set(messages(result)) == {"parity-passed", "divergence-passed", "greedy-passed"}
+    assert f"is {result.value('kl_divergence'):.3g} (at most" in messages(result)["divergence-passed"]
+    assert f"and {result.value('top_token_agreement'):.0%} of top" in messages(result)["divergence-passed"]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 
 from farm.checks.judge import judge_safely
 from farm.kinds.benchmark.energy.workload import second_runs
-from farm.model.energy import EnergyRecord, PowerSample
-from farm.model.evidence import Evidence, Step, StepResult
+from farm.model.energy import PowerSample
+from farm.model.evidence import EnergyRecord, Evidence, Step, StepResult
 from farm.model.task import TaskSpec
 from tests.energy.rig import SETTINGS, unknown
 

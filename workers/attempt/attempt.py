@@ -138,6 +138,7 @@ class Attempt:
                 self._measure([step for step in steps if step.role == "measured"])
             if self._assignment.has_successor:
                 self._hand_on()
+        self.record(trace=tuple(self._trace))
         self._kind.after_steps(self)
 
     def _start(self) -> list[Step] | None:

@@ -7,9 +7,9 @@ from typing import Any
 
 from farm.kinds.benchmark.energy.workload import second_runs
 from farm.kinds.benchmark.section import energy_window
-from farm.model.energy import EnergyRecord, Obstacle, PowerSample
+from farm.model.energy import Obstacle, PowerSample
 from farm.model.errors import FarmError, UserError
-from farm.model.evidence import Step
+from farm.model.evidence import EnergyRecord, Step
 from farm.model.task import TaskSpec
 from farm.sdk.kind import RunningAttempt
 from workers.attempt.assignment import Progress

@@ -109,7 +109,9 @@ def _samples(found: Match) -> tuple[list[Samples], dict[str, str]]:
     for one in samples:
         if _mixes_meters(found, one.metric.name):
             left_out[one.metric.name] = "its figures are from different kinds of source"
-        elif was_added(one.metric, [*one.baseline, *one.candidate]) and not (one.is_main or all(one.values)):
+        elif was_added(one.metric, [*found.baseline, *found.candidate]) and not (
+            one.is_main or all(one.values)
+        ):
             left_out[one.metric.name] = "it was not measured on both sides"
     for each in only_shown([*found.candidate, *found.baseline]):
         left_out.pop(each.name, None)  # What keeps power from being shown is told of the energy.
@@ -150,7 +152,7 @@ def _metric_row(found: Match, samples: Samples, change: Change, names: _Names) -
         # The candidate's own median is another estimate, which noise can even put on the other side.
         moved = start + difference.amount * (start if difference.relative else 1)
         row = replace(row, candidate=replace(row.candidate, value=float(f"{moved:.12g}")))
-    is_addition = not samples.is_main and was_added(metric, [*samples.baseline, *samples.candidate])
+    is_addition = not samples.is_main and was_added(metric, [*found.baseline, *found.candidate])
     return replace(
         row, difference=difference, unit=metric.unit, better=metric.better, is_addition=is_addition
     )

@@ -9,7 +9,7 @@ from farm.kinds.benchmark.energy.power import idle_and_load
 from farm.kinds.benchmark.energy.unknown import EnergyUnknownError, because_of
 from farm.kinds.benchmark.energy.workload import decoding_window, overall_speed
 from farm.kinds.benchmark.section import energy_window
-from farm.model.energy import EnergyRecord
+from farm.model.evidence import EnergyRecord
 from farm.model.observation import Measurement
 from farm.model.task import TaskSpec
 from farm.model.verdict import DECODE, ENERGY, IDLE_POWER, POWER, Finding

@@ -6,7 +6,8 @@ from itertools import pairwise
 from statistics import fmean
 
 from farm.kinds.benchmark.energy.unknown import LONGER_WINDOW, USE_A_METER, EnergyUnknownError, because_of
-from farm.model.energy import EnergyRecord, PowerSample
+from farm.model.energy import PowerSample
+from farm.model.evidence import EnergyRecord
 from farm.sdk.case import figure
 
 FEWEST_REFRESHES = 5

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from farm.kinds.benchmark.energy.unknown import LONGER_WINDOW, EnergyUnknownError
-from farm.model.energy import EnergyRecord
-from farm.model.evidence import StepResult
+from farm.model.evidence import EnergyRecord, StepResult
 from farm.model.metric import is_token_rate
 from farm.model.observation import Measurement
 from farm.model.task import TaskSpec
