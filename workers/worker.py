@@ -113,7 +113,7 @@ class Worker:
         self._news.set()
         if self._beating:
             self._beating.join()
-        self._holds.end_idle(0)
+        self._holds.close()
         self._connections.close_idle(0)
         with self._database.write() as tx:
             workers.check_out(tx, self.name)

@@ -63,6 +63,8 @@ def _excerpt(content: bytes, most: int | None) -> str:
 
 
 def step_ending(result: StepResult) -> str:
+    if result.ready_after and result.exit_status is None:
+        return f"ready after {result.ready_after:.1f} s, and still serving at the end of the requests"
     status = "cut off" if result.exit_status is None else f"exit {result.exit_status}"
     dropped = (
         f"; {wording.size(result.dropped_bytes)} were cut from the middle" if result.dropped_bytes else ""

@@ -21,6 +21,7 @@ LOAD = "load"
 
 _FEWEST_REQUESTS, _REQUESTS_FOR_EACH_CLIENT = 16, 4
 _MOST_SAMPLES = 256
+_NEVER_READY = "any answer: the server ended before it was ready. Its command must stay in the foreground"
 _Body = Mapping[str, JsonValue]
 
 
@@ -72,8 +73,9 @@ def _load(task: TaskSpec) -> Requests:
 
 def _asking(name: str, requests: Requests, listener: Listener, more: _Body) -> Step:
     """Its command is never run. It shows people how to send one such request by hand."""
-    body = {key: value for key, value in {**requests.body, **more}.items() if value is not None}
-    shown = json.dumps({"prompt": "Once upon a time", **body} if requests.prompt_words else body)
+    body = {**requests.body, **more}
+    sent = {key: value for key, value in body.items() if value is not None}
+    shown = json.dumps({"prompt": "Once upon a time", **sent} if requests.prompt_words else sent)
     waiting = ("--retry", "600", "--retry-delay", "2", "--retry-connrefused")
     url = f"http://127.0.0.1:{listener.port}{requests.path}"
     argv = ("curl", "-sSN", *waiting, "-H", "Content-Type: application/json", "-d", shown, url)
@@ -87,7 +89,7 @@ def observe_served(task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
     if task.kind == "serving":
         traffic = by_name[LOAD].traffic if LOAD in by_name else None
         if traffic is None:
-            return Observation(missing="any answer")
+            return Observation(missing=_NEVER_READY)
         return Observation(dict(_figures(traffic)) | loading, knows_count=True)
     answers, lacking = [], []
     for question in questions(task):
@@ -95,7 +97,7 @@ def observe_served(task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
         if result and result.traffic and result.traffic.answered:
             answers.append(_answer(question.index, result.stdout, result.traffic))
         else:
-            lacking.append(question.lacking)
+            lacking.append(question.lacking if seconds else _NEVER_READY)
     return Observation(loading, next(iter(lacking), None), answers=tuple(answers), knows_count=True)
 
 

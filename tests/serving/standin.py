@@ -41,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        tokens = 4 + number if FAULT == "stops-early" else body["max_tokens"]
+        tokens = 4 + number if FAULT == "stops-early" else body["max_tokens"] * (1 + (FAULT == "runs-on"))
         time.sleep(600 if FAULT == "hangs" else 0.5)
         chunk = {"choices": [{"text": " a\u2028b"}]}  # Two tokens.
         events = [chunk] * (tokens // 2 - 1)
@@ -61,6 +61,8 @@ class Handler(BaseHTTPRequestHandler):
 
 with Path(os.environ["BOOK"]).open("a") as book:
     print("start", os.getpid(), file=book)
+if FAULT == "daemon":
+    sys.exit()
 if FAULT == "no-memory":
     sys.exit("terminate called after throwing an instance of 'std::bad_alloc'")
 ThreadingHTTPServer(("127.0.0.1", PORT), Handler).serve_forever()

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import paramiko
 import pytest
 import yaml
 
@@ -84,6 +85,8 @@ def test_points_share_a_start_unless_they_differ_in_the_servers_settings(workben
         ("breaks-off", "implausible", "requests-failed", set()),
         ("refuses", "failed", "requests-failed", set()),
         ("stops-early", "implausible", "answers-cut-short", set()),
+        ("runs-on", "implausible", "answers-too-long", {"ttft_ms"}),
+        ("daemon", "failed", "incomplete-output", set()),
         ("no-usage", "implausible", "tokens-uncounted", {"ttft_ms"}),
         ("all-at-once", "implausible", "not-streamed", {"output_tps"}),
         ("far", "implausible", "link-bottleneck", {"tpot_ms", "output_tps"}),
@@ -117,6 +120,44 @@ def test_a_client_that_cannot_keep_up_says_so(workbench, job, monkeypatch):
 def test_the_point_after_a_servers_death_starts_it_again(workbench, job):
     first, second = workbench.run(job("quits", serving={"concurrency": 1, "requests": [4, 2]}))
     assert (first.verdict, second.verdict, len(book(workbench))) == ("failed", "ok", 2)
+
+
+def test_a_server_that_failed_requests_is_not_handed_on(workbench, job):
+    workbench.run(job("overloaded", serving={"concurrency": [2, 4]}))
+    assert len(book(workbench)) == 2
+
+
+def test_a_cancel_stops_the_server_and_tears_down_once(workbench, job):
+    child = workbench.start("submit", job(serving={"concurrency": [4, 1, 2]}, **AROUND))
+    eventually(lambda: running(workbench) and workbench.farm.run("r1").finished)
+    workbench.cli("cancel", "r1")
+    child.communicate()
+    assert ([line[0] for line in book(workbench)], running(workbench)) == (["setup", "start", "teardown"], [])
+
+
+def test_a_link_that_goes_silent_under_load_loses_the_attempt(lab, workbench, job):
+    server = lab.add_server("atlas", npus=1)
+    workbench.use(lab)
+    workbench.start("submit", job("hangs", timeout="1h"), FARM_LEASE="5s")
+    eventually(lambda: running(workbench) or book(workbench))
+    server.go_silent()
+    [task] = workbench.farm.results("r1")
+    assert eventually(lambda: workbench.attempts(task)[0].record.judgement).verdict == "lost"
+
+
+def test_an_ssh_server_that_forbids_forwarding_is_named(lab, workbench, job, monkeypatch):
+    opening = paramiko.Transport.open_channel
+
+    def refusing(self, kind, *arguments, **options):
+        if kind == "direct-tcpip":
+            raise paramiko.ChannelException(1, "Administratively prohibited")
+        return opening(self, kind, *arguments, **options)
+
+    lab.add_server("atlas", npus=1)
+    workbench.use(lab)
+    monkeypatch.setattr(paramiko.Transport, "open_channel", refusing)
+    [result] = workbench.run(job())
+    assert (result.verdict, "AllowTcpForwarding" in result.findings[0].message) == ("failed", True)
 
 
 def test_a_secret_in_a_servers_error_is_not_stored(workbench, job):

@@ -115,7 +115,8 @@ class Attempt:
             self._stage(facts)
         self._accept(early.result())
         self._connection.prepare()
-        if self._task.kind in find_engine(self._task.engine_kind).serves:
+        engines = (each.engine_kind for each in (self._task, self._task.baseline) if each)
+        if any(self._task.kind in find_engine(each).serves for each in engines):
             hold.port = free_port(runner)
         return hold
 
@@ -160,9 +161,13 @@ class Attempt:
         )
 
     def _hand_on(self) -> None:
-        """Leaves the lock and the server to the next task, unless this one may have left requests behind."""
+        """Leaves the lock and the server to the next task, unless the server or its link may be unwell."""
         hold, server = self._hold, self._runner.server
-        if server and server.is_running and self.evidence.steps[-1].exit_status == 0:
+        steps = self.evidence.steps
+        went_well = all(
+            each.traffic.answered == list(each.traffic.exchanges) for each in steps if each.traffic
+        )
+        if server and server.is_running and went_well and steps[-1].exit_status == 0:
             self._runner.record_server()
             if self._task.collect:
                 self._collect()

@@ -84,7 +84,8 @@ class _Client:
         async with httpx.AsyncClient(
             base_url=self.url, limits=limits, timeout=None, trust_env=False, verify=False
         ) as http:
-            body = {**await self._model(http), **self.requests.body}
+            given = {**await self._model(http), **self.requests.body}
+            body = {key: value for key, value in given.items() if value is not None}
             if self.requests.prompt_words:
                 await self._exchange(http, body | {"max_tokens": 2})
                 with suppress(httpx.HTTPError):

@@ -14,6 +14,7 @@ from workers.attempt.assignment import Assignment
 from workers.attempt.steps import StepRunner
 from workers.attempt.teardown import Teardown
 from workers.devices.connection import ConnectionPool
+from workers.slot_lock import SUPERSEDED_STATUS
 from workers.staging import Staged
 
 _KEPT_SECONDS = 15
@@ -42,15 +43,17 @@ class Hold:
 
 
 def _log_failure(result: StepResult) -> None:
-    if result.exit_status != 0:
+    """One that could not run is left on the device, for the slot's next holder."""
+    if result.timed_out or result.exit_status not in (0, None, SUPERSEDED_STATUS):
         log.warning("a tear-down failed after its server's last task", step=result.step.name)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Kept:
     hold: Hold
     left_by: Assignment
     since: float
+    ending: threading.Thread | None = None
 
     def is_on(self, device_id: str, slots: Sequence[str]) -> bool:
         return device_id == self.left_by.device_id and not set(slots).isdisjoint(self.left_by.attempt.slots)
@@ -75,19 +78,28 @@ class KeptHolds:
         found = None
         for each in here:
             server = each.hold.runner.server
-            if _start_of(each.left_by) == _start_of(assignment) and server and server.is_running:
+            if each.ending:
+                each.ending.join()
+            elif _start_of(each.left_by) == _start_of(assignment) and server and server.is_running:
                 found = each.hold
             else:
                 each.hold.end()
         return found
 
     def end_idle(self, seconds: float = _KEPT_SECONDS) -> None:
-        # Under the lock, so that no attempt begins on a slot that is still being torn down.
+        """Each on a thread, since a tear-down may take long. Only an attempt on its own slot waits for it."""
         with self._changing:
-            limit = time.monotonic() - seconds
-            for each in (each for each in self._kept if each.since <= limit):
-                each.hold.end()
-            self._kept = [each for each in self._kept if each.since > limit]
+            self._kept = [each for each in self._kept if each.ending is None or each.ending.is_alive()]
+            for each in self._kept:
+                if each.ending is None and time.monotonic() - each.since >= seconds:
+                    each.ending = threading.Thread(target=each.hold.end, name="ending a hold", daemon=True)
+                    each.ending.start()
+
+    def close(self) -> None:
+        self.end_idle(0)
+        for each in list(self._kept):
+            if each.ending:
+                each.ending.join()
 
 
 def _start_of(assignment: Assignment) -> object:

@@ -80,7 +80,8 @@ class Server:
 
         assert step.requests is not None
         started = time.time()
-        done = send(step.requests, self._url, self._ready_path, timeout, self._runner.stop)
+        done = send(step.requests, self._url, self._ready_path, timeout, self._is_in_vain)
+        timed_out = not done.is_whole and self.is_running
         self._runner.raise_if_stopped()
         errors = [each.error for each in done.traffic.exchanges if each.error]
         if errors:  # If it has died, its step is about to say of what.
@@ -89,12 +90,12 @@ class Server:
         is_question = not step.requests.prompt_words
         return StepResult(
             step=step,
-            exit_status=int(is_question and bool(errors)) if done.is_whole else None,
+            exit_status=int(is_question and bool(errors)) if not timed_out else None,
             stdout=done.text.encode(errors="replace") * is_question,
             stderr="\n".join(errors).encode(errors="replace") * is_question,
             started=started,
             seconds=time.time() - started,
-            timed_out=not done.is_whole,
+            timed_out=timed_out,
             traffic=done.traffic,
         )
 
@@ -118,6 +119,10 @@ class Server:
             timed_out=self._is_late,
             ready_after=self._ready_after or None,
         )
+
+    def _is_in_vain(self) -> bool:
+        """Its step also ends when the link goes silent, which a request would never notice."""
+        return self._runner.stop() or not self.is_running
 
     def _log_size(self) -> int:
         return int(self._runner.shell(f"wc -c <{LOG}").stdout.strip() or 0)

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import paramiko
+from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
 
 from farm.model.device import Device
-from farm.model.errors import DeviceError
+from farm.model.errors import DeviceError, UserError
 from workers.transports.command import Channel
 from workers.transports.copy_watch import STALL_SECONDS, watch_copy
 from workers.transports.copying import LocalFile, refused
@@ -70,13 +71,22 @@ class SshTransport(ShellTransport):
                     "direct-tcpip", ("127.0.0.1", port), ("127.0.0.1", 0), timeout=self.patience
                 )
             except SSH_ERRORS as error:
+                if getattr(error, "code", None) == OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
+                    raise UserError(
+                        f"{self.name} forbids TCP forwarding. Set AllowTcpForwarding in its sshd_config."
+                    ) from None
                 raise DeviceError(f"{self.name} did not connect to its port {port}: {error}") from error
 
         # On a connection of its own, so that no heartbeat waits behind it.
         with contextlib.closing(_Connection(find_route(self._device), self.patience)) as connection:
             session = connection.session
+            # To a client, a refusal would look like a server that is still loading.
+            with contextlib.suppress(DeviceError):
+                dial().close()
             with forwarding(dial) as local_port:
                 yield local_port
+            if not session.is_active():
+                raise DeviceError(f"lost the connection to port {port} of {self.name}")
 
     def login_argv(self) -> Sequence[str]:
         return login_argv(self._device)

@@ -80,6 +80,11 @@ def _short_answers(case: Case, answered: Sequence[Exchange]) -> Iterator[Finding
             "tokens-uncounted", (TPOT, OUTPUT_RATE), message, "Have the server report `usage`."
         )
         return
+    if (longest := max(count or 0 for count in counts)) > asked + 1:
+        message = f"Answers of {asked:,} tokens had up to {figure(longest)}."
+        yield _implausible(
+            "answers-too-long", (TPOT, OUTPUT_RATE), message, "Set no `max_tokens` under `body`."
+        )
     # Some servers leave the first token, or the last, out of their count.
     if short := [each for each in answered if (each.tokens or 0) < asked - 1]:
         lengths = {each.tokens or 0 for each in short}
