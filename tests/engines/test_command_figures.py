@@ -232,3 +232,11 @@ def test_a_device_without_logcat_gives_the_figure_in_its_output():
     assert ENGINE.steps(task, workspace(), {})[0].argv == ("bench",)
     phone = replace(workspace(), device=DeviceFacts(platform="android", system="android"))
     assert "log -t farm" in ENGINE.steps(task, phone, {})[0].argv[2]
+
+
+@pytest.mark.parametrize("name", ["ttft_ms", "load_seconds"])
+def test_a_time_below_zero_fails_the_task(name):
+    task = computed(metrics={name: {"expr": "end_ms - start_ms"}})
+    judgement = judged(task, stats(20, -100))
+    assert (judgement.verdict, name in judgement.metrics) == ("failed", False)
+    assert "below zero" in judgement.findings[0].message

@@ -22,6 +22,7 @@ from farm.plugin import (
 )
 
 _PHASES = {PREFILL: "prompt_tokens", DECODE: "decode_tokens"}
+_TIMES = (TTFT, LOAD_TIME)
 _COUNTED = {PREFILL: "the count of prompt tokens", DECODE: "the count of generated tokens"}
 
 
@@ -40,7 +41,7 @@ def read_benchmark(settings: CommandSettings, task: TaskSpec, results: Sequence[
         follows_from = tuple(each for each in inputs if each in settings.metrics)
         if skipped & {name, *follows_from}:
             continue
-        samples, lacking = _gathered(figure, f"a number for {name}", runs, wanted)
+        samples, lacking = _gathered(figure, f"a number for {name}", runs, wanted, is_time=name in _TIMES)
         missing += lacking
         if not samples:
             continue
@@ -67,7 +68,13 @@ def read_benchmark(settings: CommandSettings, task: TaskSpec, results: Sequence[
 
 
 def _gathered(
-    figure: Figure, what: str, runs: Sequence[Run], wanted: int, *, is_count: bool = False
+    figure: Figure,
+    what: str,
+    runs: Sequence[Run],
+    wanted: int,
+    *,
+    is_count: bool = False,
+    is_time: bool = False,
 ) -> tuple[list[float], list[str]]:
     """The numbers of all runs, and what to say of the runs that have none."""
     numbers: list[float] = []
@@ -78,6 +85,9 @@ def _gathered(
             found = [each for each in run.numbers(figure) if not is_count or 0 <= each < math.inf]
         except NoNumberError as error:
             reason = f" ({error})" if str(error) else ""
+        # A stamp that the program never set would otherwise give the shortest wait of all.
+        if is_time and any(each < 0 for each in found):
+            found, reason = [], " (it is below zero, which no time is)"
         numbers += found
         if not found:
             lacking[reason].append(str(repeat))
@@ -100,7 +110,7 @@ def _described(
     measurement: Measurement, name: str, settings: CommandSettings, follows_from: tuple[str, ...]
 ) -> Measurement:
     figure = settings.metrics[name]
-    source = "derived" if figure.expr else "engine" if name in (TTFT, LOAD_TIME) else None
+    source = "derived" if figure.expr else "engine" if name in _TIMES else None
     return replace(
         measurement, unit=figure.unit, better=figure.better, source=source, follows_from=follows_from
     )
