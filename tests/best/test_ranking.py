@@ -5,6 +5,7 @@ import pytest
 from farm.model.errors import UserError
 from farm.model.verdict import Metric
 from farm.report.best import choose, layout, read_limits
+from farm.report.matrix import build_matrix
 from tests.best.sweeps import bench, check, joules, phone, sweep
 from tests.report.made_up import finding
 
@@ -185,3 +186,50 @@ def test_energy_from_two_kinds_of_source_is_never_ranked_or_averaged_together():
 def test_a_limit_is_a_name_a_sign_and_a_number(text):
     with pytest.raises(UserError, match="write a metric"):
         read_limits([text])
+
+
+@pytest.mark.parametrize("own", [{"backend": "gpu"}, {"cache_type_k": "f32"}])
+def test_a_check_with_a_value_of_its_own_does_not_speak_for_the_default(own):
+    assert "no correctness task ran" in said(chosen([bench("a", 5), check("a", 0, own)], "kl_divergence<1"))
+    assert chosen([bench("a", 5), check("a", 0, {"backend": "cpu", "seed": 1})], "kl_divergence<1").results
+
+
+def test_it_names_the_parameters_that_no_check_ran_with():
+    results = [bench("a", 9 - bits, params={"bits": bits, "threads": 4}) for bits in (4, 8)]
+    text = said(chosen([*results, check("a", 0, {"bits": 8, "threads": 1})]))
+    assert "Of a bits=4: its output was checked, but not with bits=4." in text
+    assert "Of a bits=8" not in text
+
+
+def test_a_setting_that_is_ranked_despite_a_false_figure_says_so():
+    false = bench("a", Metric(mean=500, valid=False), SMALL, verdict="implausible", cause="requests-failed")
+    assert "is implausible (requests-failed), so only" in said(chosen([false], by="peak_memory_mib"))
+
+
+def test_the_memory_of_a_mere_shell_meets_no_limit():
+    choice = chosen([bench("a", 9, {"peak_memory_mib": 3.4}), bench("b", 5, SMALL)], "peak_memory_mib<200")
+    assert order(choice) == [["b"]]
+    assert "under 32 MiB" in said(choice)
+
+
+def test_a_mean_of_two_kinds_of_sensor_is_not_a_valid_result():
+    results = [bench("a", 5, joules(1, "battery")), bench("a", 5, joules(0.1, "rails"), run="r2")]
+    assert chosen(results).results[0].value("joules_per_token") is None
+
+
+def test_a_limit_is_in_the_unit_of_its_metric():
+    def having(*figures):
+        return [bench(f"q{x}", x, {"x": Metric(mean=x, unit=unit)}) for x, unit in figures]
+
+    assert order(chosen(having((30, "%"), (60, "%")), "x>50%")) == [["q60"]]
+    with pytest.raises(UserError, match="x in ms and in s"):
+        chosen(having((900, "ms"), (2, "s")), "x<1000")
+    with pytest.raises(UserError, match="is in MiB"):
+        chosen(sweep(), "peak_memory_mib<50%")
+
+
+def test_the_matrix_does_not_take_a_checks_memory_for_the_workloads():
+    small = check("a", 0, metrics={"peak_memory_mib": Metric(mean=100)})
+    for results, shown in (([small, bench("a", 5, {"peak_memory_mib": 900})], 900), ([small], 100)):
+        (cell,) = build_matrix(results, value="peak_memory_mib").every_cell()
+        assert (cell.figure.value, cell.figure.among) == (shown, "")

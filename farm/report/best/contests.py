@@ -200,8 +200,10 @@ def _ran_alike(check: Result, task: Result, *, is_same_job: bool) -> bool:
     files = (check.build, task.build), (check.model_hash, task.model_hash)
     if any(one and other and one != other for one, other in files):
         return False
-    # Within a job, a check inherits what affects the output. In another, what it lacks was not checked.
-    names = check.params.keys() & task.params.keys() if is_same_job else {*check.params, *task.params}
+    names = {*check.params, *task.params}
+    if is_same_job:
+        # There a check inherits what affects the output. In another job, what it lacks was not checked.
+        names = check.params.keys() & {*task.params, *AFFECTS_OUTPUT}
     ours, theirs = ({"backend": "cpu", **each.params} for each in (check, task))
     # Names in capitals are environment variables, which the job made axes.
     return all(

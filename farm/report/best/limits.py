@@ -4,7 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from farm.model.errors import UserError, did_you_mean
 from farm.model.metric import BUILT_IN_METRICS
@@ -30,6 +30,8 @@ class Limit:
     """Of a metric, or of a parameter such as `threads`."""
     test: str
     bound: float
+    percent: float | None = None
+    """As it was written, if with a % sign. `bound` is then the share."""
 
     def __str__(self) -> str:
         return f"{self.name}{self.test}{self.bound:.12g}"
@@ -39,6 +41,21 @@ class Limit:
         if self.name not in known and self.name not in BUILT_IN_METRICS:
             hint = did_you_mean(self.name, {*known, *BUILT_IN_METRICS})
             raise UserError(f"--where {self}: these results have no metric or parameter '{self.name}'.{hint}")
+
+    def in_unit(self, units: Collection[str]) -> "Limit":
+        """`units` are those in which the results state the metric."""
+        known = BUILT_IN_METRICS.get(self.name)
+        unit = known.unit if known else min(units, default=None)
+        if not known and len(units) > 1:
+            raise UserError(
+                f"--where: these results have {self.name} in {' and in '.join(sorted(units))}, "
+                "so one limit cannot fit them all. Give it one unit in all engines and runs."
+            )
+        if self.percent is None or unit is None:
+            return self
+        if unit != "%":
+            raise UserError(f"--where: {self.name} is in {unit}. Write its limit in that unit, with no %.")
+        return replace(self, bound=self.percent)
 
     def why_not_met(self, setting: Setting) -> str | None:
         value = setting.first.params.get(self.name, setting.value(self.name))
@@ -69,4 +86,5 @@ def _limit(text: str) -> Limit:
             f"--where '{text}': write a metric, one of < <= > >= = != and a plain number, as in "
             "--where 'peak_memory_mib<2000'. The quotes keep < and > from the shell."
         )
-    return Limit(found[1].strip(), found[2], bound / 100 if found[4] else bound)
+    name, test = found[1].strip(), found[2]
+    return Limit(name, test, bound / 100, bound) if found[4] else Limit(name, test, bound)

@@ -60,6 +60,7 @@ def choose(results: Iterable[Result], by: str | None, limits: Sequence[Limit]) -
     params = {name for contest in contests for each in contest.settings for name in each.first.params}
     for limit in limits if metrics else ():
         limit.check_name(metrics | params)
+    limits = [limit.in_unit(_units(contests, limit.name)) for limit in limits]
     if by and metrics and by not in metrics:
         raise UserError(f"--by {by}: these results have no such metric.{did_you_mean(by, metrics)}")
     rankings, left_out = [], []
@@ -72,6 +73,11 @@ def choose(results: Iterable[Result], by: str | None, limits: Sequence[Limit]) -
         parts = contest.by_source(metric.name) if metric else [contest]
         rankings += [_ranking(part, metric, limits) for part in parts]
     return Choice(rankings, limits, left_out)
+
+
+def _units(contests: Sequence[Contest], name: str) -> set[str]:
+    tasks = (task for contest in contests for each in contest.settings for task in each.invocations)
+    return {unit for task in tasks if name in task.metrics and (unit := task.metrics[name].unit)}
 
 
 def _check_direction(metric: MetricType | None) -> None:

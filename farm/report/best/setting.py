@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from farm.model.metric import SMALLEST_MEMORY_MIB, metric_type
 from farm.model.result import Result
 from farm.model.values import Param
 from farm.model.verdict import KL_DIVERGENCE, TOP_AGREEMENT, Metric, Verdict
+from farm.report import wording
 from farm.report.cells import between_invocations, mixes_meters
 
 _BROKEN = (Verdict.WRONG, Verdict.FAILED)
@@ -83,6 +85,8 @@ class Setting:
         valid = self.measuring(name)
         if mixes_meters(name, (each.metrics[name] for each in valid)):
             return "it is from several kinds of source"
+        if valid and metric_type(name).is_negligible(each.value(name) or 0 for each in valid):
+            return f"under {SMALLEST_MEMORY_MIB} MiB it says nothing about an engine"
         return next(filter(None, (each.why_not_comparable(name) for each in valid)), None)
 
     @cached_property
@@ -101,18 +105,37 @@ class Setting:
     def caveats(self) -> Iterator[str]:
         if self.is_degraded:
             yield "it ran wholly or partly on the CPU, as its job expects"
+        if false := [each for each in self.counted if each.verdict == Verdict.IMPLAUSIBLE]:
+            yield f"{_ending(false[0])}, so only its other figures count"
+        if unchecked := self._unchecked():
+            yield f"its output was checked, but not with {wording.parameters(unchecked)}"
         used = {each.task for each in self.counted}
         left_out = Counter(_state(each) for each in self.invocations if each.task not in used)
         if left_out:
             yield f"invocations left out: {', '.join(f'{n} {state}' for state, n in left_out.items())}"
 
+    def _unchecked(self) -> dict[str, Param]:
+        """farm cannot know whether an engine's own parameter changes the output."""
+        return {
+            name: value
+            for name, value in self.params.items()
+            if name != "threads"
+            and self.checks
+            and all(each.params.get(name, value) != value for each in self.checks)
+        }
+
     def as_result(self) -> Result:
         """Its first task, with the figures of all. One that no task has right stays there, as invalid."""
         first = self.first
+        mixed = {
+            name: metric.model_copy(update={"valid": False, "source": None})
+            for name, metric in self.metrics.items()
+            if mixes_meters(name, (each.metrics[name] for each in self.measuring(name)))
+        }
         return replace(
             first,
             round=first.round if len(self.invocations) == 1 else None,
-            metrics={**first.metrics, **self.metrics},
+            metrics={**first.metrics, **self.metrics, **mixed},
             findings=tuple({f.code: f for each in self.counted or [first] for f in each.findings}.values()),
         )
 

@@ -23,9 +23,11 @@ def metric_named(name: str, results: Sequence[Result]) -> MetricType:
 
 
 def with_figures(matrix: Matrix, metric: MetricType, results: Sequence[Result]) -> Matrix:
-    by_task = {each.task: each for each in results}
+    # A correctness task's memory is not that of the workload.
+    is_measured = any(each.measured and metric.name in each.metrics for each in results)
+    by_task = {each.task: each for each in results if each.measured or not is_measured}
     counted = {
-        (cell.row, cell.column): _counted([by_task[task] for task in cell.tasks], metric.name)
+        (cell.row, cell.column): _counted([by_task[t] for t in cell.tasks if t in by_task], metric.name)
         for cell in matrix.every_cell()
     }
     every = [each for own in counted.values() for each in own]
