@@ -7,9 +7,11 @@ import pytest
 
 from farm.checks.judge import judge_safely
 from farm.kinds.benchmark.energy.workload import second_runs
+from farm.model.device import DeviceFacts
 from farm.model.energy import EnergyRecord, PowerSample
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.task import TaskSpec
+from farm.sdk.engine import find_engine
 from tests.energy.rig import SETTINGS, unknown
 
 IDLE, LOADING, DECODING, VOLTS = 0.8, 15, 5, 4
@@ -53,7 +55,9 @@ def task_of(kind="command", settings=None, **params):
     )
 
 
-def judged(samples, source="battery", *, task=None, timed=None, second=None, params=None, **more):
+def judged(
+    samples, source="battery", *, task=None, timed=None, second=None, params=None, device=None, **more
+):
     record = EnergyRecord(
         source=source,
         samples=samples,
@@ -64,7 +68,7 @@ def judged(samples, source="battery", *, task=None, timed=None, second=None, par
         **more,
     )
     steps = (timed or ran("generated 32\ndecode: 20", 12),)
-    evidence = Evidence(task=task or task_of(decode_tokens=32), steps=steps, energy=record)
+    evidence = Evidence(task=task or task_of(decode_tokens=32), steps=steps, energy=record, device=device)
     judgement = judge_safely(Evidence.model_validate_json(evidence.model_dump_json()))
     assert (judgement.verdict, judgement.metrics["decode_tps"].valid) == ("ok", True)
     assert ("watts" in judgement.metrics) == (unknown(judgement) is None)
@@ -124,6 +128,7 @@ def test_a_meter_on_another_device_gives_no_figure():
     ("second", "why"),
     [
         (ran("out of memory", 80, status=137), "exited with 137"),
+        (ran("generated 1400\ndecode: 20\nSegmentation fault", 80), "second run failed"),
         (ran("generated 1400", 80), "lacks a number for decode_tps"),
         (ran("generated 700\ndecode: 20", 80), "ended early"),
         (ran("generated 1400\ndecode: 40", 80), "cannot be told from its loading"),
@@ -184,3 +189,45 @@ def test_llm_bench_is_believed_unless_it_may_have_stopped_early(name, speed):
         gauge(), task=task, timed=timed, second=llm_bench("tg40", speed, 80, name), params=params
     )
     assert is_right(judgement) if speed == 20 else "stopped early" in unknown(judgement)
+
+
+PHONE = DeviceFacts(platform="android", system="android")
+
+
+def meter(scale=1):
+    return sampled(lambda watts, _: (watts * scale,))
+
+
+@pytest.mark.parametrize("scale", [1e3, 1e-3])
+def test_a_phones_meter_must_print_watts(scale):
+    assert is_right(judged(meter(), "meter", device=PHONE))
+    assert "not the power of an Android device" in unknown(judged(meter(scale), "meter", device=PHONE))
+
+
+@pytest.mark.parametrize(("from_the_battery", "is_known"), [(0.1, True), (2, False)])
+def test_a_meter_in_the_cable_misses_what_the_battery_adds(from_the_battery, is_known):
+    counts = [
+        PowerSample(at=at + 0.5, volts=VOLTS, charge=4e6 - at * from_the_battery / VOLTS / 0.0036)
+        for at in range(ENDED)
+    ]
+    samples = sorted([*meter(), *counts], key=lambda each: each.at)
+    assert (unknown(judged(samples, "meter", device=PHONE)) is None) == is_known
+
+
+def test_one_wild_reading_gives_no_figure():
+    samples = meter()
+    samples[60] = PowerSample(at=samples[60].at, values=(65535,))
+    assert "wild reading" in unknown(judged(samples, "meter"))
+
+
+def test_a_parser_that_breaks_on_the_second_run_costs_only_the_energy(monkeypatch):
+    engine = type(find_engine("command"))
+    observe = engine.observe
+
+    def breaks(self, task, steps):
+        if task.count("decode_tokens") > 32:
+            raise ValueError("too long")
+        return observe(self, task, steps)
+
+    monkeypatch.setattr(engine, "observe", breaks)
+    assert "too long" in unknown(judged(gauge()))

@@ -2,12 +2,15 @@
 
 import base64
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.jobs import eventually
+from workers.attempt.assignment import Progress
+from workers.energy import measure_energy
 from workers.energy.meter import metering
 from workers.platforms.android import power, rails
 from workers.platforms.ascend.npu_smi import Chip
@@ -90,3 +93,45 @@ def test_a_meter_may_stream_and_ends_with_the_measurement(tmp_path):
         eventually(lambda: len(samples) > 2)
     assert {each.values for each in samples} == {(4.5,)}
     eventually(lambda: not Path("/proc", pid.read_text().strip(), "cwd").exists())
+
+
+def test_a_meters_zero_is_no_reading():
+    samples = []
+    with metering("echo 0; echo 0.00 W; exit 3", 0.05, samples.append):
+        eventually(lambda: samples)
+    assert {(each.values, each.detail) for each in samples} == {((), "it exited with 3")}
+
+
+def test_a_card_that_tells_no_power_leaves_no_partial_sum():
+    chips = [Chip(number, (number, 0), "Ascend910B3") for number in (0, 1)]
+    sensor = npu_sensor({f"npu{chip.logical_id}": chip for chip in chips}, chips, "")
+    pages = {"card 0": "NPU Real-time Power(W) : 88.0", "card 1": "NPU Real-time Power(W) : NA"}
+    assert sensor.sample(pages, 0).values == ()
+
+
+@pytest.mark.parametrize(
+    ("dump", "obstacle", "charge"),
+    [
+        (STATE, None, None),
+        (STATE.replace("false", "true"), None, 7),
+        (STATE.replace("status: 3", "status: 2"), "charging", None),
+        (STATE + "  (UPDATES STOPPED -- use 'reset' to restart)\n", "frozen", None),
+    ],
+)
+def test_the_battery_is_watched_beside_a_meter(dump, obstacle, charge):
+    sample = power.charging_sensor().sample({"battery": dump + "  Charge counter: 7"}, 0)
+    assert (sample.obstacle, sample.charge) == (obstacle, charge)
+
+
+@pytest.mark.parametrize("plugged", ["true", "false"])
+def test_a_full_phone_on_a_charger_has_a_gauge_though_it_reads_zero(monkeypatch, plugged):
+    answers = {"rails": "", "service": "0", "battery": STATE.replace("false", plugged)}
+    monkeypatch.setattr(power, "probe", lambda *_: answers)
+    sensor = power.find_sensor(None)
+    assert sensor.sample(answers, 0).obstacle == "charging" if plugged == "true" else sensor is None
+
+
+@pytest.mark.parametrize("error", [OSError("too many open files"), KeyError("decode_tps")])
+def test_no_error_in_the_measurement_ends_the_attempt(error):
+    attempt = Mock(**{"report.side_effect": error, "evidence.task.section": {}})
+    assert measure_energy(attempt, Mock(), Progress()).obstacle == "interrupted"

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import structlog
+
+from farm.checks.findings import describe
 from farm.kinds.benchmark.energy.workload import second_runs
 from farm.kinds.benchmark.section import energy_window
 from farm.model.energy import EnergyRecord, Obstacle, PowerSample
@@ -23,6 +26,8 @@ _SHORTEST_PERIOD, _LONGEST_PERIOD = 0.1, 2.0
 _IDLE_SHARE, _LEAST_IDLE_SECONDS = 1 / 3, 1.5
 _LOOKS_FOR_STRANGERS = 3
 
+log = structlog.get_logger()
+
 
 def measure_energy(attempt: RunningAttempt, connection: Connection, progress: Progress) -> EnergyRecord:
     """The timed run is over, and stands whatever happens here."""
@@ -31,10 +36,13 @@ def measure_energy(attempt: RunningAttempt, connection: Connection, progress: Pr
         measurement.run()
     except _ObstacleError as error:
         measurement.note(obstacle=error.obstacle, detail=str(error))
-    except FarmError as error:
+    except Exception as error:
         if progress.is_stopped():
             raise
-        measurement.note(obstacle="interrupted", detail=str(error))
+        is_foreseen = isinstance(error, FarmError | OSError)
+        if not is_foreseen:
+            log.error("measuring energy broke", exc_info=True)
+        measurement.note(obstacle="interrupted", detail=str(error) if is_foreseen else describe(error))
     return measurement.record
 
 

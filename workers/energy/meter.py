@@ -36,7 +36,8 @@ def metering(command: str, period: float, record: Callable[[PowerSample], None])
             ):
                 for line in lines:
                     now = time.time()
-                    if found := _WATTS.fullmatch(line):
+                    # No running device draws nothing, but many scripts print 0 when a reading fails.
+                    if (found := _WATTS.fullmatch(line)) and float(found[1]):
                         watts.append(float(found[1]))
                         has_read = True
                     elif line.startswith(_ENDED) and not has_read:

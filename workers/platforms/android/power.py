@@ -27,9 +27,9 @@ def find_sensor(transport: Transport) -> PowerSensor | None:
         if any(parse(probe(transport, {"rails": command})["rails"])):
             return PowerSensor("rails", {"rails": command}, partial(_rails_sample, parse))
     answers = probe(transport, _GAUGE)
-    # A phone with no gauge may answer 0.
+    # A phone with no gauge may answer 0. So may a full one on a charger, whose samples will say so.
     for key in _GAUGE:
-        if _current(key, answers):
+        if _current(key, answers) or (_current(key, answers) == 0 and _obstacle(answers["battery"])):
             return PowerSensor("battery", {key: _GAUGE[key], **_BATTERY}, partial(_gauge_sample, key))
     return None
 
@@ -38,8 +38,13 @@ def charging_sensor() -> PowerSensor:
     """A meter in the cable is of use while the battery is full, and takes no part of what it measures."""
 
     def sample(answers: Sections, at: float) -> PowerSample:
-        is_charging = _own("status", answers.get("battery", "")) == _CHARGING
-        return PowerSample(at=at, obstacle="charging" if is_charging else None)
+        dump = answers.get("battery", "")
+        obstacle = _obstacle(dump)
+        if obstacle == "frozen" or _own("status", dump) == _CHARGING:
+            return PowerSample(at=at, obstacle=obstacle or "charging")
+        # With no cable, the meter stands in for the battery, and the counter counts what the meter gives.
+        charge = integer(_own("Charge counter", dump)) if obstacle else None
+        return PowerSample(at=at, volts=_volts(dump), charge=charge)
 
     return PowerSensor("meter", _BATTERY, sample)
 
@@ -50,17 +55,19 @@ def _rails_sample(parse: Callable[[str], tuple[float, ...]], answers: Sections, 
 
 def _gauge_sample(key: str, answers: Sections, at: float) -> PowerSample:
     dump = answers.get("battery", "")
-    current, volts, battery = _current(key, answers), _volts(dump), parse_battery(dump)
-    obstacle: Obstacle | None = (
-        "frozen" if "UPDATES STOPPED" in dump else "charging" if battery and battery.plugged else None
-    )
+    current, volts = _current(key, answers), _volts(dump)
     return PowerSample(
         at=at,
         values=(current,) if current is not None and volts else (),
         volts=volts,
         charge=integer(_own("Charge counter", dump)),
-        obstacle=obstacle,
+        obstacle=_obstacle(dump),
     )
+
+
+def _obstacle(dump: str) -> Obstacle | None:
+    battery = parse_battery(dump)
+    return "frozen" if "UPDATES STOPPED" in dump else "charging" if battery and battery.plugged else None
 
 
 def _current(key: str, answers: Sections) -> int | None:

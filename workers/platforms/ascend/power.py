@@ -18,7 +18,7 @@ def npu_sensor(leased: Leased, every: Sequence[Chip], setup: str) -> PowerSensor
 
     def sample(answers: Sections, at: float) -> PowerSample:
         watts = [_watts(card, answers.get(f"card {card}", ""), leased.values(), every) for card in cards]
-        is_whole = not others or parse_table(answers.get("table", ""))
+        is_whole = None not in watts and (not others or parse_table(answers.get("table", "")))
         values = tuple(each for each in watts if each is not None and is_whole)
         return _sharing(others, answers, at).model_copy(update={"values": values})
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from farm.checks.findings import note
+from farm.checks.failure import find_failure
+from farm.checks.findings import describe, note
 from farm.kinds.benchmark import plausibility
 from farm.kinds.benchmark.energy.power import idle_and_load
 from farm.kinds.benchmark.energy.unknown import EnergyUnknownError, because_of
@@ -69,7 +70,8 @@ def _figures(case: Case) -> _Figures:
         raise because_of(record.obstacle, record.detail)
     task = case.task.model_copy(update={"params": record.params})
     decode = _second_decode(case, task, record)
-    idle, load = idle_and_load(record, *decoding_window(task, record, decode))
+    is_android = case.evidence.device is not None and case.evidence.device.system == "android"
+    idle, load = idle_and_load(record, *decoding_window(task, record, decode), is_android)
     return _Figures(record.source, idle, load, overall_speed(decode))
 
 
@@ -80,11 +82,18 @@ def _second_decode(case: Case, task: TaskSpec, record: EnergyRecord) -> Measurem
         if each.step.role == "measured" and each.exit_status != 0:
             how = "timed out" if each.timed_out else f"exited with {each.exit_status}"
             raise EnergyUnknownError(f"the engine's second run {how}", shorten)
-    seen = find_engine(task.engine_kind).observe(task, record.steps)
+    evidence = case.evidence.model_copy(update={"task": task, "steps": record.steps})
+    try:
+        seen = find_engine(task.engine_kind).observe(task, record.steps)
+        second = Case(evidence, [Lap(record.steps, seen)], seen)
+        failure = find_failure(second)
+    except Exception as error:  # Such as a pattern that is too slow on the longer output.
+        why = f"the output of the engine's second run cannot be read ({describe(error).rstrip('.')})"
+        raise EnergyUnknownError(why, shorten) from error
     if seen.missing or DECODE not in seen.measurements:
         raise EnergyUnknownError(f"the engine's second run lacks {seen.missing or 'a decode speed'}", shorten)
-    evidence = case.evidence.model_copy(update={"task": task, "steps": record.steps})
-    second = Case(evidence, [Lap(record.steps, seen)], seen)
+    if failure:
+        raise EnergyUnknownError(f"the engine's second run failed ({failure.message.rstrip('.')})", shorten)
     for doubt in (
         plausibility.impossible_figures,
         plausibility.stopped_early,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import fmean
+from statistics import fmean, median
 
 from farm.kinds.benchmark.energy.unknown import LONGER_WINDOW, USE_A_METER, EnergyUnknownError, because_of
 from farm.model.energy import EnergyRecord, PowerSample
@@ -19,11 +19,15 @@ _SETTLING, _IDLE_SETTLING = 0.1, 0.4
 _LONGEST_GAP = 0.35
 _LEAST_RISE, _LEAST_GAUGE_RISE = 0.03, 0.15
 _CHARGE_TOLERANCE = 2
+# Wider than a phone's own, since a meter may sit at the wall, or on a board. It still tells W from mW and kW.
+_METERED_ANDROID_WATTS = (0.1, 100)
+_WILDEST = 5
+_MOST_FROM_THE_BATTERY = 0.1
 
 Samples = Sequence[PowerSample]
 
 
-def idle_and_load(record: EnergyRecord, start: float, end: float) -> tuple[float, float]:
+def idle_and_load(record: EnergyRecord, start: float, end: float, is_android: bool) -> tuple[float, float]:
     """In watts. The engine decoded from `start` to `end`."""
     if spoilt := next((each for each in record.samples if each.obstacle and each.at <= end), None):
         assert spoilt.obstacle is not None
@@ -39,6 +43,8 @@ def idle_and_load(record: EnergyRecord, start: float, end: float) -> tuple[float
     idle, load = _mean(record, resting), _mean(record, loaded)
     if idle is None or load is None:
         raise EnergyUnknownError(f"{record.source} gave too few readings at rest", LONGER_WINDOW)
+    if record.source not in _COUNTERS:
+        _require_no_wild_reading(record, loaded)
     if record.source == "battery":
         return _learnt(idle, load, loaded)
     if idle < 0 or load <= idle * (1 + _LEAST_RISE):
@@ -47,7 +53,35 @@ def idle_and_load(record: EnergyRecord, start: float, end: float) -> tuple[float
             "see the engine's work",
             "Check that the engine runs on what the sensor measures, and that nothing else runs there.",
         )
+    if record.source == "meter" and is_android:
+        _require_the_phones_whole_power(load, [each for each in record.samples if start <= each.at <= end])
     return idle, load
+
+
+def _require_no_wild_reading(record: EnergyRecord, loaded: Samples) -> None:
+    """One 65535 for "no value" would outweigh all the other readings."""
+    levels = [abs(sum(each.values)) for each in loaded]
+    if max(levels) > _WILDEST * median(levels):
+        raise EnergyUnknownError(
+            f"{record.source} gave a wild reading: {figure(max(levels))}, where most were near "
+            f"{figure(median(levels))}",
+            "Run the task again. A meter's command must print no number but its watts.",
+        )
+
+
+def _require_the_phones_whole_power(watts: float, samples: Samples) -> None:
+    if not _METERED_ANDROID_WATTS[0] <= watts <= _METERED_ANDROID_WATTS[1]:
+        raise EnergyUnknownError(
+            f"the meter read {figure(watts)} W, which is not the power of an Android device",
+            "Make 'power_meter' print watts, not mW or kW.",
+        )
+    drained = _drained(samples, fewest_steps=2)
+    if drained and drained * _AMPERES[0] > _MOST_FROM_THE_BATTERY * watts:
+        raise EnergyUnknownError(
+            f"the battery gave {figure(drained * _AMPERES[0])} W beside the {figure(watts)} W that the meter "
+            "saw",
+            "Use a charger that can carry the whole load, or measure with the battery's gauge.",
+        )
 
 
 def _require_enough(record: EnergyRecord, every: Samples, loaded: Samples, start: float, end: float) -> None:
@@ -122,13 +156,16 @@ def _learnt(idle: float, load: float, loaded: Samples) -> tuple[float, float]:
 
 def _contradicts_the_charge(watts: float, loaded: Samples) -> bool:
     """A gauge in tenths of a mA, say. A counter that hardly moved, as many do, says nothing."""
-    steps = [
-        (new.at, new.charge)
-        for old, new in pairwise(loaded)
-        if old.charge and new.charge and new.charge != old.charge
-    ]
-    if len(steps) < FEWEST_REFRESHES or steps[-1][0] <= steps[0][0]:
+    if (drained := _drained(loaded, FEWEST_REFRESHES)) is None:
         return False
-    (began, first), (ended, last) = steps[0], steps[-1]
-    drained = (first - last) * 3600 / (ended - began) * fmean(each.volts or 0 for each in loaded)
     return not any(1 / _CHARGE_TOLERANCE < drained * unit / watts < _CHARGE_TOLERANCE for unit in _AMPERES)
+
+
+def _drained(samples: Samples, fewest_steps: int) -> float | None:
+    """By the battery's charge counter, in volts times its unit of current."""
+    counted = [(each.at, each.charge, each.volts) for each in samples if each.charge and each.volts]
+    steps = [new for old, new in pairwise(counted) if new[1] != old[1]]
+    if len(steps) < fewest_steps or steps[-1][0] <= steps[0][0]:
+        return None
+    (began, first, _), (ended, last, _) = steps[0], steps[-1]
+    return (first - last) * 3600 / (ended - began) * fmean(volts for _, _, volts in counted)
