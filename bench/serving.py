@@ -22,6 +22,7 @@ import httpx
 from bench.damage import Bench
 from farm.api import Farm
 from farm.lab import Lab
+from farm.report.task import task_detail
 from tests.real import llama_build
 
 ROUNDS = 3
@@ -82,8 +83,8 @@ def beside_aiperf(folder: Path, job: dict, tokenizer: Path) -> None:
     }
     for _ in range(ROUNDS):
         (result,) = run(folder, job | {"serving": point}, inventory)
-        with Farm(inventory=inventory) as farm:
-            step = farm.reports.task(result.task).attempts[-1].evidence.steps[0].step
+        with Farm(inventory=inventory) as farm, farm.database.read() as tx:
+            step = task_detail(tx, result.task).attempts[-1].evidence.steps[0].step
         theirs = aiperf(folder, step, tokenizer)
         for ours, name in names.items():
             figures[ours][0].append(result.value(ours))
