@@ -44,7 +44,8 @@ def show(figures: dict) -> None:
 def beside_llama_bench(folder: Path, job: dict) -> None:
     """llama-bench decodes after as many tokens as the server does."""
     figures = defaultdict(lambda: ([], []))
-    lengths = {"prompt_tokens": PROMPT, "decode_tokens": DECODE, "threads": 1}
+    # The two programs have different defaults for flash attention.
+    lengths = {"prompt_tokens": PROMPT, "decode_tokens": DECODE, "threads": 1, "flash_attention": True}
     job = job | {"serving": lengths | {"requests": 4}, "benchmark": lengths | {"repeats": 4, "depth": PROMPT}}
     for place in ("phone", "server"):
         with Lab() as lab:
