@@ -102,6 +102,7 @@ def test_a_server_named_in_the_arguments_counts_as_a_device(lab, workbench, job)
 
 
 @on_a_phone
+@pytest.mark.timeout(900)
 def test_a_patch_is_checked_against_the_baselines_answers_and_logits(
     workbench, accelerator, current_llama_bin, llama_bin, smollm_q4_0
 ):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -93,6 +94,9 @@ def test_from_a_wheel_gemma_retries_a_throttled_run_and_flags_the_false_decode_s
 def test_every_example_can_be_planned_as_typed_in_the_lab(workbench):
     names = sorted(JOBS.glob("*.yaml"))
     script = "for job; do farm submit $job --dry-run --json | tr -d '\\n' && echo; done"
-    done = workbench.cli("lab", "--accelerator", "--", "sh", "-c", script, "sh", *names)
+    # The lab has none of the outside engines, and a dry run needs only a name for their files.
+    outside = r"\$\{((?:EXECUTORCH|GENIE|LITERT|ORT)_\w+):\?"
+    files = {variable: "yours" for name in names for variable in re.findall(outside, name.read_text())}
+    done = workbench.cli("lab", "--accelerator", "--", "sh", "-c", script, "sh", *names, **files)
     planned = [json.loads(line)["tasks"] for line in done.stdout.splitlines() if line]
     assert [bool(tasks) for tasks in planned] == [True] * len(names), done.stderr

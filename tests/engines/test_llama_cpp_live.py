@@ -13,6 +13,10 @@ from tests.engines.llama_cpp_samples import ENGINE, WORKSPACE, benchmark, correc
 FRANCE = PlannedPrompt(text="What is the capital of France?", max_tokens=12)
 
 
+def speeds(seen):
+    return {name: figure for name, figure in seen.measurements.items() if name != "load_seconds"}
+
+
 @pytest.fixture(params=["llama_bin", "old_llama_bin", "current_llama_bin"])
 def workspace(request, smollm_q4_0):
     programs = request.getfixturevalue(request.param)
@@ -40,7 +44,7 @@ def attempt(task, workspace, folder, absent=None):
 def test_a_benchmark_runs_on_the_cpu_whatever_the_backend_and_says_so(workspace, tmp_path, backend):
     task = benchmark(prompt_tokens=4, decode_tokens=2, threads=1, repeats=2, backend=backend)
     seen, _ = attempt(task, workspace, tmp_path)
-    done = {metric: (figure.tokens_done, len(figure.samples)) for metric, figure in seen.measurements.items()}
+    done = {metric: (figure.tokens_done, len(figure.samples)) for metric, figure in speeds(seen).items()}
     assert (done, seen.missing) == ({"prefill_tps": (4, 2), "decode_tps": (2, 2)}, None)
     assert (seen.placement.load_log, seen.placement.accelerators) == (True, ())
 
@@ -48,7 +52,8 @@ def test_a_benchmark_runs_on_the_cpu_whatever_the_backend_and_says_so(workspace,
 def test_a_benchmark_with_a_context_times_the_tokens_asked_for(workspace, tmp_path):
     task = benchmark(prompt_tokens=8, decode_tokens=4, threads=1, repeats=1, context=256, backend="cpu")
     seen, _ = attempt(task, workspace, tmp_path)
-    done = {metric: figure.tokens_done for metric, figure in seen.measurements.items()}
+    assert seen.measurements["load_seconds"].source == "engine"
+    done = {metric: figure.tokens_done for metric, figure in speeds(seen).items()}
     assert (done, seen.missing) == ({"prefill_tps": 8, "decode_tps": 4}, None)
 
 
