@@ -207,6 +207,7 @@ def test_a_fleet_keeps_the_server_between_points(workbench, job, postgres, redis
     [
         ({"engine": {"serve": "vllm serve {model} {fault}"}}, "--port {port}"),
         ({"engine": {"serve": "serve {port} {fault} -np {concurrency}"}}, "{max_concurrency}"),
+        ({"engine": {"serve": "serve\xa0{port}\xa0{fault}"}}, "no-break spaces"),
         ({"serving": {"requests": 2}}, "cannot keep 4 clients busy"),
         ({"serving": {"concurency": 2}}, "Did you mean 'concurrency'"),
     ],

@@ -116,7 +116,7 @@ class _Measurement:
         """Gives up as soon as it is plain that the second run would be in vain."""
         self.note(idle_from=time.time())
         deadline = time.monotonic() + max(self._window * _IDLE_SHARE, _LEAST_IDLE_SECONDS)
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline and not self._progress.is_stopped():
             self._progress.pause(_SHORTEST_PERIOD)
             self._attempt.report("running", "measuring idle power")
             for each in self._samples:

@@ -17,7 +17,10 @@ _JSON_PATH = re.compile(r"(?:[^.\[\]]+|\[(?:-?\d+|\*)\])(?:\.[^.\[\]]+|\[(?:-?\d
 
 def _split(value: Any) -> Any:
     if isinstance(value, str):
-        return shlex.split(value)
+        words = shlex.split(value)
+        if words and "\xa0" in words[0]:
+            raise ValueError("the command has no-break spaces, as if copied from a web page. Type them again")
+        return words
     if isinstance(value, list | tuple):
         if any(isinstance(word, dict) for word in value):
             raise ValueError('YAML reads a bare {name} as a mapping. Quote it, as in "{model}"')
