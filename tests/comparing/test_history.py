@@ -107,3 +107,10 @@ def test_memory_that_hops_between_two_levels_raises_no_alert(nights):
     rng = random.Random(3)
     hops = (invocation(rng.choice((140, 140, 160)), metric="peak_memory_mib") for _ in range(40))
     assert not live_through(nights, hops)
+
+
+def test_the_distance_from_the_reference_has_a_series(nights):
+    for kl in (0.02, 0.03):
+        nights.add(invocation(kl, metric="kl_divergence", kind="correctness"))
+    (series,) = trends(nights.database)
+    assert (series.metric, [point.value for point in series.points]) == ("kl_divergence", [0.02, 0.03])

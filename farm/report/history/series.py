@@ -17,7 +17,7 @@ from farm.model.energy import power_source
 from farm.model.ids import read_id, show_id
 from farm.model.metric import MetricType, main_metrics, metric_types
 from farm.model.result import Result
-from farm.model.verdict import Verdict
+from farm.model.verdict import KL_DIVERGENCE, TOP_AGREEMENT, Metric, Verdict
 from farm.report import cells, wording
 from farm.report.cells import CellKey, cell_key
 from farm.report.history.values import Point, Series, Shift
@@ -83,13 +83,19 @@ def _metrics(results: Sequence[Result]) -> Sequence[tuple[MetricType | None, flo
     """Those with a direction. The main ones are each tested alone, and the others share a little more."""
     types = [
         each
-        for each in metric_types(result.metrics for result in results if result.measured)
+        for each in metric_types(map(_followed, results))
         if each.better and not each.is_negligible(values_of(_comparable(results, each.name), each.name))
     ]
     is_main = [each in main_metrics(types) for each in types]
     return [
         (each, 1 if main else as_one_of(False, is_main)) for each, main in zip(types, is_main, strict=True)
     ]
+
+
+def _followed(result: Result) -> Mapping[str, Metric]:
+    """Of a check of the answers, only the distance from its reference is worth a series."""
+    quality = (KL_DIVERGENCE, TOP_AGREEMENT)
+    return {name: each for name, each in result.metrics.items() if result.measured or name in quality}
 
 
 def _comparable(results: Sequence[Result], metric: str) -> list[Result]:
