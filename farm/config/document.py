@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, to_jsonable_python
 
 from farm.config.variables import VARIABLE_NAME, FoundSecret, Variables
 from farm.config.yaml_tree import Place, TreeReader, compose, read_bytes
@@ -17,6 +17,7 @@ from farm.model.errors import UserError, did_you_mean
 
 Parsed = TypeVar("Parsed")
 
+_MAPPING = Path("job")
 _MOST_ERRORS = 10
 _WANTED = {
     "dict_type": "keys and values",
@@ -66,6 +67,9 @@ class Document:
     """The line and name of each that stands where no reference can."""
     filled_in_secrets: Sequence[str] = field(default=(), repr=False)
     """The values that `data` holds as they are."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Those that it used, without its secrets."""
+    content: bytes = field(default=b"", repr=False)
 
     @classmethod
     def load(cls, path: Path, variables: Mapping[str, str] | None = None) -> "Document":
@@ -82,7 +86,23 @@ class Document:
         data = reader.read(root)
         substitution.check()
         secrets = substitution.secrets, substitution.exposed_secrets, substitution.filled_in_secrets
-        return cls(path, data, reader.lines, substitution.from_environment, *secrets)
+        return cls(
+            path, data, reader.lines, substitution.from_environment, *secrets, substitution.public, content
+        )
+
+    @classmethod
+    def from_mapping(cls, data: Mapping[str, Any], variables: Mapping[str, str] | None = None) -> "Document":
+        """Its paths start from the current folder."""
+        try:
+            plain = to_jsonable_python(data, fallback=_plain)
+        except ValueError as error:
+            raise UserError(f"the job holds what no job file could: {error}") from None
+        text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
+        return cls.from_bytes(_MAPPING, text.encode(), variables)
+
+    @property
+    def text(self) -> str:
+        return self.content.decode(yaml.reader.Reader(self.content).encoding).removeprefix("\ufeff")
 
     @property
     def secret_values(self) -> list[str]:
@@ -93,11 +113,13 @@ class Document:
         return self.path.absolute().parent
 
     def where(self, place: Place) -> str:
-        """`file:line` of the deepest part of `place` that the file has."""
+        """`file:line` of the deepest part of `place` that the file has. A mapping has keys for lines."""
         known: Place = ()
         for part in place:
             if (*known, part) in self.lines:
                 known = (*known, part)
+        if self.path is _MAPPING:
+            return f"{self.path}:{'.'.join(map(str, known)) or 'top'}"
         return f"{self.path}:{self.lines.get(known, 1)}"
 
     def error(self, place: Place, message: str) -> UserError:
@@ -144,6 +166,15 @@ class Document:
             problem = f"should be {wanted}" if wanted else error["msg"].partition(" ")[2]
             message = f"{key}{under} {problem}, not {_shown(error['input'])}."
         return f"{self.where(place)}: {message}"
+
+
+def _plain(value: Any) -> Any:
+    """Other mappings than dict, ranges, and the numbers and arrays of numpy and pandas."""
+    if isinstance(value, Mapping | range):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise ValueError(f"a {type(value).__name__}. Use text, numbers, paths, lists and dicts.")
 
 
 def _is_echo(error: ErrorDetails, errors: list[ErrorDetails]) -> bool:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, create_
 from farm.config.plugins import plugin_names
 from farm.config.selector import Selector, When
 from farm.config.variables import VARIABLE_NAME
+from farm.model.provenance import Labels
 from farm.model.secrets import REFERENCE
 from farm.model.task import FailureRule, Pairing, ScatterPolicy, ThermalPolicy
 from farm.model.values import AnyCase, Duration, Fraction, Frozen, Name, Names, OneOrMany, Word
@@ -96,6 +97,7 @@ class EngineEntry(Frozen):
     args: Args = ()
     params: dict[str, str] = {}
     """Parameters for this engine alone, so that two settings of one build can be compared."""
+    labels: Labels = {}
 
 
 class Reference(Frozen):
@@ -155,6 +157,7 @@ class Job(Frozen):
     """`job_model` adds a section for each kind of task."""
 
     name: Name | None = None
+    labels: Labels = {}
     devices: Selector = Selector()
     once_per: Annotated[Literal["model", "device", "job"], AnyCase] = "model"
     engine: Annotated[EngineEntry, shorthand("kind")] | None = None

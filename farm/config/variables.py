@@ -9,7 +9,7 @@ from typing import Literal
 from farm.config.plugins import plugin_names
 from farm.config.yaml_tree import Place
 from farm.model.errors import UserError, did_you_mean
-from farm.model.secrets import URL_CREDENTIAL, is_secret, reference
+from farm.model.secrets import URL_CREDENTIAL, is_secret, private_parts, reference
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -35,6 +35,7 @@ class Variables:
         self._used: set[str] = set()
         self._missing: dict[str, str] = {}
         self._listed: set[str] = set()
+        self._private: set[str] = set()
         self.secrets: dict[str, FoundSecret] = {}
         self.exposed_secrets: list[tuple[int, str]] = []
         self.filled_in_secrets: list[str] = []
@@ -43,10 +44,21 @@ class Variables:
     def from_environment(self) -> frozenset[str]:
         return frozenset(name for name in self._used - self._given.keys() if self._values.get(name))
 
+    @property
+    def public(self) -> dict[str, str]:
+        """The values that were used, but for secrets and for what went into a URL's login or query."""
+        names = sorted(self._used - self._private - self.secrets.keys())
+        return {
+            name: value for name in names if (value := self._values.get(name)) and not is_secret(name, value)
+        }
+
     def expand(self, text: str, line: int, place: Place) -> str | list[str]:
         """In a job's commands, a secret becomes a reference. The job's `secrets` must come first."""
         passwords = _AS_PASSWORD.findall(text)
         expanded = _VARIABLE.sub(lambda match: self._value(match, line, place, passwords), text)
+        for part in private_parts(expanded):
+            named = (match["name"] for match in _VARIABLE.finditer(text))
+            self._private.update(name for name in named if self._values.get(name, "") in part)
         if is_in_command(place) and "://" in expanded:
             expanded = URL_CREDENTIAL.sub(lambda match: self._without_credential(match, line), expanded)
         # `--set THREADS=[2,4]` makes an axis out of `threads: ${THREADS}`.
@@ -85,6 +97,7 @@ class Variables:
         if name in self._listed or (value and (name in passwords or is_secret(name, one_word))):
             if is_in_command(place):
                 return self._refer_to(name, line)
+            self._private.add(name)
             self.filled_in_secrets.append(value or "")
             if is_stored(place):
                 self.exposed_secrets.append((line, name))

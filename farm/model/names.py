@@ -1,6 +1,8 @@
 """What the name of a model's file says about it."""
 
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 _QUANTIZATION = re.compile(
     r"""(?<![a-z0-9])(
@@ -82,3 +84,8 @@ def non_model_kind(path: str) -> str | None:
 def names_experts(name: str) -> bool:
     """Whether a model or an architecture of this name is a mixture of experts."""
     return _SPARSE_NAME.search(name) is not None
+
+
+def fits(value: str, patterns: Iterable[str]) -> bool:
+    """In any letter case. * and ? stand for any text, but brackets are part of names."""
+    return any(fnmatchcase(value.casefold(), each.casefold().replace("[", "[[]")) for each in patterns)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from farm.model.artifact import Artifact
+from farm.model.provenance import Provenance
 from farm.model.task import Pairing, TaskSpec
 
 
@@ -40,6 +41,9 @@ class Plan:
     wait_for_device: float | None = None
     baseline: str | None = None
     pairing: Pairing | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+    job_text: str | None = None
+    """With credentials masked."""
 
     @property
     def files(self) -> list[Artifact]:

@@ -9,6 +9,7 @@ from farm.model.device import DeviceFacts
 from farm.model.metric import MetricType, metric_type
 from farm.model.operators import OperatorTally
 from farm.model.outcome import FAILING, Outcome
+from farm.model.provenance import Provenance
 from farm.model.task import TaskSpec
 from farm.model.values import Param
 from farm.model.verdict import PEAK_MEMORY, Finding, Judgement, Metric, Verdict
@@ -43,6 +44,19 @@ class Run:
     imported: bool = False
     outcome: Outcome | None = None
     """None until it has ended."""
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.provenance.labels
+
+    @property
+    def note(self) -> str | None:
+        return self.provenance.note
+
+    @property
+    def submitted_by(self) -> str | None:
+        return self.provenance.submitted_by
 
     @property
     def finished(self) -> int:
@@ -63,6 +77,7 @@ class Run:
             "baseline": self.baseline,
             "imported": self.imported,
             "outcome": self.outcome and self.outcome.as_json(),
+            **self.provenance.as_json(),
         }
 
 
@@ -104,6 +119,10 @@ class Result:
     operators: Sequence[OperatorTally] = ()
     """Of an `operators` task, or of the tests that triage ran."""
     fallbacks: Mapping[str, int] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Its run's and its engine's."""
+    build_name: str | None = None
+    """The build's commit or version, where a label, the engine or the build's source tells."""
 
     @property
     def simulated(self) -> bool:
@@ -162,6 +181,8 @@ class Result:
             "source": self.source,
             "device_facts": self.facts and self.facts.model_dump(mode="json", exclude={"folder", "slots"}),
             "ended_at": timestamp(self.ended_at),
+            "labels": dict(self.labels),
+            "build_name": self.build_name,
             **({"operators": [each.model_dump() for each in self.operators]} if self.operators else {}),
             **({"fallbacks": dict(self.fallbacks)} if self.fallbacks else {}),
         }

@@ -27,6 +27,10 @@ URL_CREDENTIAL = re.compile(
     re.IGNORECASE,
 )
 
+_URL_LOGIN_OR_QUERY = re.compile(
+    r"""(://)(?:([^\s/'"]+)(?=@))?([^\s'"?]{0,2000})(?:(\?)([^\s'"]*=[^\s'"]*))?"""
+)
+
 
 class Secret(Frozen):
     """Without a `value`, the worker reads the variable of this name."""
@@ -54,3 +58,15 @@ def is_secret(name: str, value: str) -> bool:
 def url_credentials(text: str) -> Iterator[str]:
     for match in URL_CREDENTIAL.finditer(text) if "://" in text else ():
         yield match[match.lastgroup or 0]
+
+
+def private_parts(text: str) -> Iterator[str]:
+    """The login and the query of each URL. Either may hold a credential, under any name."""
+    for match in _URL_LOGIN_OR_QUERY.finditer(text):
+        yield from filter(None, (match[2], match[5]))
+
+
+def without_private_parts(text: str) -> str:
+    return _URL_LOGIN_OR_QUERY.sub(
+        lambda match: f"://{'***' * bool(match[2])}{match[3]}{'?***' * bool(match[5])}", text
+    )

@@ -57,6 +57,7 @@ class DeviceState:
     """Seconds since the temperatures and the battery were read."""
     reserved_by: str | None
     reserved_until: float | None
+    reserved_reason: str | None
     slots: tuple[SlotState, ...]
     facts: DeviceFacts | None
 
@@ -157,6 +158,7 @@ def _device_state(
         battery_percent=reading.battery_percent if reading else None,
         reading_age=max(0.0, now - reading.at) if reading else None,
         reserved_by=device.reserved_by,
+        reserved_reason=device.reserved_reason,
         reserved_until=device.reserved_until,
         slots=tuple(sorted(slots, key=lambda slot: (len(slot.name), slot.name))),
         facts=facts,
@@ -167,7 +169,9 @@ def _obstacle(device: DeviceRecord, *, attended: bool) -> tuple[State, str | Non
     if device.disabled_reason is not None:
         return "disabled", device.disabled_reason
     if device.reserved_by:
-        return "reserved", f"by {device.reserved_by} until {wording.when(device.reserved_until)}"
+        return "reserved", wording.reservation(
+            device.reserved_by, device.reserved_until, device.reserved_reason
+        )
     if device.worker and not attended:
         return "offline", f"its worker {device.worker} is not running"
     return None if device.health == "online" else (device.health, device.health_reason)

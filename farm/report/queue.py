@@ -92,7 +92,9 @@ class _Fleet:
         if device.disabled_reason is not None:
             return f"is disabled ({device.disabled_reason})"
         if device.reserved_by:
-            return f"is reserved by {device.reserved_by} until {wording.when(device.reserved_until)}"
+            return "is reserved " + wording.reservation(
+                device.reserved_by, device.reserved_until, device.reserved_reason
+            )
         worker = self._processes.get(run.worker or device.worker or "")
         if worker is None:
             return f"needs worker {device.worker}, which is not running" if device.worker else "has no worker"

@@ -5,17 +5,17 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from fnmatch import fnmatchcase
 
 from farm.model.errors import UserError
 from farm.model.ids import read_id, show_id
-from farm.model.names import quantization_of
+from farm.model.names import fits, quantization_of
+from farm.model.provenance import LabelFilter, has_labels
 from farm.model.result import Result
 from farm.model.values import parse_duration
 from farm.model.verdict import Verdict
 from farm.report.axes import check_axis, value_on
 from farm.report.matrix.models import model_key
-from farm.store import results
+from farm.store import results, runs
 from farm.store.database import Database
 
 
@@ -30,14 +30,17 @@ class Selection:
     verdicts: Collection[Verdict] = ()
     patterns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By field or parameter."""
+    labels: LabelFilter = field(default_factory=dict)
 
     def run_ids(self, database: Database) -> list[str]:
-        if self.runs and not self.names and self.since is None:
+        if self.runs and not self.names and self.since is None and not self.labels:
             return list(self.runs)
         with database.read() as tx:
             names = results.run_names(tx, since=self.since)
+            if self.labels:
+                names = {run: names[run] for run in runs.labelled(tx, self.labels) if run in names}
         found = [
-            show_id("run", run) for run, name in names.items() if not self.names or _fits(name, self.names)
+            show_id("run", run) for run, name in names.items() if not self.names or fits(name, self.names)
         ]
         return [run for run in self.runs if run in found] if self.runs else found
 
@@ -51,16 +54,17 @@ class Selection:
         for run in self.run_ids(database):
             for result in results.of_run(database, read_id("run", run), only):
                 parameters.update(result.params)
-                if all(self._accepts(axis, value_on(axis, result)) for axis in self.patterns):
+                is_wanted = all(self._accepts(axis, value_on(axis, result)) for axis in self.patterns)
+                if is_wanted and has_labels(result.labels, self.labels):
                     yield result
         for axis in self.patterns if parameters else ():
             check_axis(axis, parameters)
 
     def _accepts(self, axis: str, value: str) -> bool:
         patterns = self.patterns[axis]
-        if axis == "model" and _fits(model_key(value), [model_key(each) for each in patterns]):
+        if axis == "model" and fits(model_key(value), [model_key(each) for each in patterns]):
             return True
-        return _fits(value, patterns) or (axis == "quantization" and value in map(quantization_of, patterns))
+        return fits(value, patterns) or (axis == "quantization" and value in map(quantization_of, patterns))
 
 
 def read_since(text: str) -> float:
@@ -71,8 +75,3 @@ def read_since(text: str) -> float:
         return datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError):
         raise UserError(f"--since {text}: write it like 12h, 7d, 2025-03-01 or 2025-03-01T08:00.") from None
-
-
-def _fits(value: str, patterns: Sequence[str]) -> bool:
-    # Brackets are part of names, and no pattern.
-    return any(fnmatchcase(value.casefold(), each.casefold().replace("[", "[[]")) for each in patterns)

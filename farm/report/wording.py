@@ -120,3 +120,7 @@ def ending(run: Run, took: str = "") -> str:
     comparison = run.outcome and run.outcome.comparison
     against = f"; against {run.baseline}: {comparison.summary}" if comparison else ""
     return tally(run) + (took and f" in {took}") + against
+
+
+def reservation(by: str, until: float | None, reason: str | None) -> str:
+    return f"by {by} until {when(until)}" + (f": {reason}" if reason else "")

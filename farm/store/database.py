@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from farm.model.errors import ServiceError, UserError
 from farm.store import tables
 
-REVISION = "0006"
+REVISION = "0007"
 
 _WRITE_LOCK = 0x6661726D
 _CHANNEL = "farm"

@@ -25,6 +25,7 @@ Health = Literal["online", "offline", "quarantined"]
 
 UNPROBED = "not probed yet"
 
+_RESERVATION = ("reserved_by", "reserved_until", "reserved_reason")
 _NEEDS_A_PROBE = {"user", "npus", "folder"}
 
 
@@ -48,6 +49,7 @@ class DeviceRecord:
     """The files that list it, in embedded mode. One that no file has claimed counts for all."""
     listed_at: float | None = None
     """None once its name stands for another device. Only the runs that were planned for it still use it."""
+    reserved_reason: str | None = None
 
     def is_listed_in(self, inventory: str | None) -> bool:
         claimed = inventory is None or not self.inventories or inventory in self.inventories
@@ -139,7 +141,7 @@ def _is_wanted() -> sa.ColumnElement[bool]:
 def _records(tx: Transaction, condition: sa.ColumnElement[bool]) -> list[DeviceRecord]:
     columns = [devices.c[name] for name in DeviceRecord.__dataclass_fields__]
     rows = tx.execute(sa.select(*columns).where(condition).order_by(devices.c.name, devices.c.id)).mappings()
-    lapsed: dict[str, Any] = {"reserved_by": None, "reserved_until": None}
+    lapsed: dict[str, Any] = dict.fromkeys(_RESERVATION)
     return [
         DeviceRecord(
             **{**row, **(lapsed if row["reserved_until"] and row["reserved_until"] <= tx.now else {})}
@@ -174,7 +176,7 @@ def remove(tx: Transaction, name: str, inventory: str | None = None) -> None:
     drop_missing_inventories(tx, inventory)
     for device in _namesakes(tx, name):
         if device.listed_at is None or (device.is_listed_in(inventory) and _unlist(tx, device, inventory)):
-            freed = {"disabled_reason": None, "reserved_by": None, "reserved_until": None}
+            freed = dict.fromkeys(("disabled_reason", *_RESERVATION))
             _update(tx, device.id, removed=True, **freed)
 
 
@@ -252,7 +254,7 @@ def _add(tx: Transaction, name: str, entry: Device, like: DeviceRecord | None) -
 
 
 def _holds(device: DeviceRecord) -> dict[str, object]:
-    return {key: getattr(device, key) for key in ("disabled_reason", "reserved_by", "reserved_until")}
+    return {key: getattr(device, key) for key in ("disabled_reason", *_RESERVATION)}
 
 
 def _list(tx: Transaction, device: DeviceRecord, entry: Device, inventories: Sequence[str]) -> None:
@@ -310,9 +312,11 @@ def disable(tx: Transaction, device_id: str, reason: str | None) -> None:
     _hold(tx, device_id, disabled_reason=reason)
 
 
-def reserve(tx: Transaction, device_id: str, by: str | None, until: float | None) -> None:
+def reserve(
+    tx: Transaction, device_id: str, by: str | None, until: float | None, reason: str | None = None
+) -> None:
     """None releases it."""
-    _hold(tx, device_id, reserved_by=by, reserved_until=until)
+    _hold(tx, device_id, reserved_by=by, reserved_until=until, reserved_reason=reason)
 
 
 def slots_of(tx: Transaction, ids: Collection[str] | None = None) -> list[SlotRecord]:

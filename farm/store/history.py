@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from farm.model.ids import show_id
+from farm.model.provenance import LabelFilter
 from farm.store.database import Transaction
+from farm.store.runs import among, labelled
 from farm.store.tables import attempts, bisections, devices, pool_members, runs, tasks
 
 
@@ -28,6 +30,7 @@ def nights(
     name: str | None = None,
     schedule: str | None = None,
     up_to: int | None = None,
+    labels: LabelFilter | None = None,
 ) -> list[Night]:
     """The newest `limit` of each job and schedule, oldest first. An import's date says nothing."""
     age = sa.func.row_number().over(partition_by=(runs.c.name, runs.c.schedule), order_by=runs.c.id.desc())
@@ -36,6 +39,7 @@ def nights(
     query = query.where(runs.c.id.not_in(sa.select(bisections.c.run_id)))
     query = query.where(runs.c.name == name) if name else query
     query = query.where(runs.c.schedule == schedule) if schedule else query
+    query = query.where(among(labelled(tx, labels))) if labels else query
     ranked = (query.where(runs.c.id <= up_to) if up_to else query).subquery()
     rows = tx.execute(sa.select(ranked).where(ranked.c.age <= limit).order_by(ranked.c.id))
     return [Night(*row[:-1]) for row in rows]

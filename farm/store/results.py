@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from farm.model.device import device_class
 from farm.model.ids import show_id
 from farm.model.outcome import FAILING
+from farm.model.provenance import Provenance
 from farm.model.result import JudgedTask, Result, unexpected_verdicts
 from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement, Verdict
@@ -60,7 +61,8 @@ def _pages(
             wanted = wanted or _conditions(tx, run_id, only or ResultFilter())
             query = _RESULT.where(*wanted, tasks.c.id > after)
             rows = tx.execute(query.order_by(tasks.c.id).limit(_PAGE)).all()
-        yield from map(_result, rows)
+            provenance = _provenance(tx, run_id)
+        yield from (_result(row, provenance) for row in rows)
         if len(rows) < _PAGE:
             return
         after = rows[-1].id
@@ -87,7 +89,13 @@ def judgements_hash(tx: Transaction, run_id: int, verdicts: Collection[Verdict])
 
 
 def of_tasks(tx: Transaction, task_ids: Collection[int]) -> list[Result]:
-    return [_result(row) for row in tx.execute(_RESULT.where(tasks.c.id.in_(task_ids)).order_by(tasks.c.id))]
+    rows = tx.execute(_RESULT.where(tasks.c.id.in_(task_ids)).order_by(tasks.c.id)).all()
+    provenances = {run_id: _provenance(tx, run_id) for run_id in {row.run_id for row in rows}}
+    return [_result(row, provenances[row.run_id]) for row in rows]
+
+
+def _provenance(tx: Transaction, run_id: int) -> Provenance:
+    return tx.scalar(sa.select(runs.c.provenance).where(runs.c.id == run_id)) or Provenance()
 
 
 def judged(tx: Transaction, run_id: int, page: int) -> Iterator[list[tuple[JudgedTask, Judgement]]]:
@@ -108,7 +116,7 @@ def judged(tx: Transaction, run_id: int, page: int) -> Iterator[list[tuple[Judge
         ]
 
 
-def _result(row: sa.Row[*tuple[Any, ...]]) -> Result:
+def _result(row: sa.Row[*tuple[Any, ...]], provenance: Provenance) -> Result:
     spec: TaskSpec = row.spec
     judgement: Judgement | None = row.judgement
     unexpected, expects_fallback = judgement.verdict if judgement else None, False
@@ -144,4 +152,6 @@ def _result(row: sa.Row[*tuple[Any, ...]]) -> Result:
         round=spec.round,
         ended_at=row.ended_at,
         source=spec.source,
+        labels=provenance.labels_of(spec.engine),
+        build_name=provenance.build_label(spec.engine),
     )

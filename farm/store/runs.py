@@ -1,7 +1,7 @@
 """Runs: creating them from a plan, finding them, and ending them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from farm.model.errors import UserError
 from farm.model.ids import read_id, show_id
 from farm.model.plan import Plan, Pool
+from farm.model.provenance import LabelFilter, Provenance
 from farm.model.result import Run, RunState
 from farm.model.verdict import Verdict
 from farm.store import bisections
@@ -20,6 +21,8 @@ from farm.store.tables import pool_members, pools, runs, tasks, workers
 
 NOBODY = "-"
 """The worker of an embedded run that no process has taken up yet."""
+FOR_THE_SCHEDULER = "-scheduler"
+"""That of one which came over HTTP. `farm scheduler` starts a process for it."""
 
 _MOST_RUNS = 1000
 _NEWEST = ("last", "latest")
@@ -45,6 +48,11 @@ class RunRecord:
     import_hash: str | None
     report_retry_at: float | None
     reported_at: float | None
+    provenance: Provenance
+
+
+# The job's text may be long, and few readers want it.
+_RECORD = sa.select(*(runs.c[name] for name in RunRecord.__dataclass_fields__))
 
 
 def create(tx: Transaction, plan: Plan, *, worker: str | None = None, schedule: str | None = None) -> int:
@@ -60,6 +68,8 @@ def create(tx: Transaction, plan: Plan, *, worker: str | None = None, schedule: 
         baseline=plan.baseline,
         max_rounds=plan.pairing and plan.pairing.rounds,
         precision=plan.pairing and plan.pairing.precision,
+        provenance=plan.provenance,
+        job_text=plan.job_text,
     )
     task_store.insert_planned(tx, run_id, [add_pool(tx, run_id, pool) for pool in plan.pools], plan.tasks)
     tx.wake_scheduler()
@@ -82,7 +92,7 @@ def add_pool(tx: Transaction, run_id: int, pool: Pool) -> int:
 
 
 def get(tx: Transaction, run_id: int) -> RunRecord:
-    found = _records(tx, sa.select(runs).where(runs.c.id == run_id))
+    found = _records(tx, _RECORD.where(runs.c.id == run_id))
     if not found:
         raise UserError(f"there is no run {show_id('run', run_id)}. `farm runs` lists them.")
     return found[0]
@@ -111,23 +121,58 @@ def listed(tx: Transaction, text: str) -> list[int]:
 
 
 def newest(
-    tx: Transaction, *, limit: int, name: str | None = None, schedule: str | None = None
+    tx: Transaction,
+    *,
+    limit: int,
+    name: str | None = None,
+    schedule: str | None = None,
+    labels: LabelFilter | None = None,
 ) -> list[RunRecord]:
-    query = sa.select(runs).order_by(runs.c.id.desc()).limit(limit)
+    query = _RECORD.order_by(runs.c.id.desc()).limit(limit)
     query = query.where(runs.c.name == name) if name else query
+    query = query.where(among(labelled(tx, labels))) if labels else query
     return _records(tx, query.where(runs.c.schedule == schedule) if schedule else query)
 
 
+def labelled(tx: Transaction, labels: LabelFilter) -> list[int]:
+    """The oldest first."""
+    return sorted(run for run, provenance in _provenances(tx) if provenance.has(labels))
+
+
+def among(run_ids: Collection[int]) -> sa.ColumnElement[bool]:
+    # They may be more than a statement can have parameters.
+    return runs.c.id.in_(sa.bindparam("among", list(run_ids), literal_execute=True))
+
+
+def newest_of(tx: Transaction, user: str) -> int:
+    for run, provenance in _provenances(tx):
+        if provenance.submitted_by == user:
+            return run
+    raise UserError(f"{user} has submitted no run yet. `last` names the newest of anyone's.")
+
+
+def _provenances(tx: Transaction) -> Iterator[tuple[int, Provenance]]:
+    query = sa.select(runs.c.id, runs.c.provenance).where(runs.c.provenance.is_not(None))
+    with tx.execute(query.order_by(runs.c.id.desc())) as rows:
+        yield from ((row.id, row.provenance) for row in rows)
+
+
+def job_text(tx: Transaction, run_id: int) -> str | None:
+    text: str | None = tx.scalar(sa.select(runs.c.job_text).where(runs.c.id == run_id))
+    return text
+
+
 def unfinished(tx: Transaction) -> list[RunRecord]:
-    return _records(tx, sa.select(runs).where(runs.c.ended_at.is_(None)).order_by(runs.c.id))
+    return _records(tx, _RECORD.where(runs.c.ended_at.is_(None)).order_by(runs.c.id))
 
 
 def imported_as(tx: Transaction, import_hash: str) -> RunRecord | None:
-    return next(iter(_records(tx, sa.select(runs).where(runs.c.import_hash == import_hash))), None)
+    return next(iter(_records(tx, _RECORD.where(runs.c.import_hash == import_hash))), None)
 
 
 def _records(tx: Transaction, query: sa.Select[Any]) -> list[RunRecord]:
-    return [RunRecord(**row) for row in tx.execute(query).mappings()]
+    rows = tx.execute(query).mappings()
+    return [RunRecord(**{**row, "provenance": row["provenance"] or Provenance()}) for row in rows]
 
 
 def summaries(tx: Transaction, records: Sequence[RunRecord]) -> list[Run]:
@@ -144,7 +189,7 @@ def summaries(tx: Transaction, records: Sequence[RunRecord]) -> list[Run]:
             id=show_id("run", run.id),
             name=run.name,
             job=run.job,
-            state=_state(run, alive, unattended),
+            state=_state(run, alive, unattended, tx.now),
             created_at=run.created_at,
             ended_at=run.ended_at,
             tasks=sum(counts[run.id].values()),
@@ -153,14 +198,21 @@ def summaries(tx: Transaction, records: Sequence[RunRecord]) -> list[Run]:
             schedule=run.schedule,
             baseline=run.baseline,
             imported=run.import_hash is not None,
+            provenance=run.provenance,
         )
         for run in records
     ]
 
 
-def _state(run: RunRecord, alive: set[str], unattended: set[int]) -> RunState:
+def _state(run: RunRecord, alive: set[str], unattended: set[int], now: float) -> RunState:
     if run.ended_at is not None:
         return "cancelled" if run.cancelled else "done"
+    # The process that is to run it needs a moment to start.
+    if (
+        run.worker in (NOBODY, FOR_THE_SCHEDULER)
+        and now < (run.resumed_at or run.created_at) + worker_store.SILENCE
+    ):
+        return "running"
     return "interrupted" if run.id in unattended or (run.worker and run.worker not in alive) else "running"
 
 

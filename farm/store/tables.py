@@ -18,6 +18,7 @@ from sqlalchemy import (
 from farm.model.bisection import Bisection
 from farm.model.device import Device, DeviceFacts
 from farm.model.heat import IdleState, Reading, WarmStart
+from farm.model.provenance import Provenance
 from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement
 from farm.store.columns import CleanText, Id, Json
@@ -80,6 +81,7 @@ devices = Table(
     Column("reading", Json(Reading)),
     _required("inventories", _Names, default=()),
     Column("listed_at", Double),
+    Column("reserved_reason", CleanText),
 )
 
 slots = Table(
@@ -121,7 +123,20 @@ runs = Table(
     # Once its alerts are raised: when the webhook may be tried again, and when that was over.
     Column("report_retry_at", Double),
     Column("reported_at", Double),
+    Column("provenance", Json(Provenance)),
+    Column("job_text", CleanText),
     sqlite_autoincrement=True,
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("sha256", CleanText, primary_key=True),
+    _required("name", CleanText),
+    _required("role", CleanText),
+    _required("created_at", Double),
+    Column("expires_at", Double),
+    Column("revoked_at", Double),
 )
 
 bisections = Table(

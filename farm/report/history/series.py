@@ -16,6 +16,7 @@ from farm.model.comparison import Comparison
 from farm.model.energy import power_source
 from farm.model.ids import read_id, show_id
 from farm.model.metric import MetricType, main_metrics, metric_types
+from farm.model.provenance import LabelFilter, has_labels
 from farm.model.result import Result
 from farm.model.verdict import KL_DIVERGENCE, TOP_AGREEMENT, Metric, Verdict
 from farm.report import cells, wording
@@ -34,15 +35,25 @@ _Invocations = Sequence[Result]
 Comparisons = Callable[[str], Comparison | None]
 
 
-def trends(database: Database, *, name: str | None = None, limit: int = DEFAULT_NIGHTS) -> list[Series]:
+def trends(
+    database: Database,
+    *,
+    name: str | None = None,
+    limit: int = DEFAULT_NIGHTS,
+    labels: LabelFilter | None = None,
+) -> list[Series]:
     """Over each job's newest `limit` runs. A schedule's runs are kept apart from those started by hand."""
     with database.read() as tx:
-        every = history.nights(tx, limit=limit, name=name)
+        every = history.nights(tx, limit=limit, name=name, labels=labels)
     jobs: dict[tuple[str, str], list[Night]] = defaultdict(list)
     for night in every:
         jobs[night.name, night.schedule or ""].append(night)
     comparisons = comparisons_in(database)
-    return [series for job in sorted(jobs) for series in series_of(database, jobs[job], comparisons)]
+    return [
+        series
+        for job in sorted(jobs)
+        for series in series_of(database, jobs[job], comparisons, labels=labels)
+    ]
 
 
 def comparisons_in(database: Database) -> Comparisons:
@@ -59,10 +70,20 @@ def comparisons_in(database: Database) -> Comparisons:
 
 
 def series_of(
-    database: Database, nights: Sequence[Night], comparisons: Comparisons, *, unreached: bool = True
+    database: Database,
+    nights: Sequence[Night],
+    comparisons: Comparisons,
+    *,
+    unreached: bool = True,
+    labels: LabelFilter | None = None,
 ) -> Iterator[Series]:
     """`nights` are of one job and schedule. With `unreached`, tasks that ran on no device are points too."""
-    results = [each for night in nights for each in of_run(database, night.run_id)]
+    results = [
+        each
+        for night in nights
+        for each in of_run(database, night.run_id)
+        if has_labels(each.labels, labels or {})
+    ]
     times = {show_id("run", night.run_id): night.created_at for night in nights}
     ran = [each for each in results if each.facts]
     by_cell = cells.by_cell(ran, cells.classes_measured_apart(ran))
