@@ -37,7 +37,7 @@ def test_requests_print_nothing_and_return_values_that_can_leave_the_process(wor
         result,
         service.reports.task(result.task),
         service.reports.matrix([run], [], "model", "device", {}),
-        service.reports.history(None, 10),
+        service.history.series(None, 10),
         service.reports.status(),
         service.devices.states(service.devices.named()),
     ]
@@ -53,9 +53,9 @@ def test_the_activity_of_a_run_can_be_read_again_after_the_store_was_away(workbe
     with monkeypatch.context() as patch:
         patch.setattr(service.database, "read", Mock(side_effect=ServiceError("down")))
         with pytest.raises(ServiceError):
-            next(activity)
+            activity.news()
     workbench.farm.wait(run)
-    events, under_way = next(activity)
+    events, under_way = activity.news()
     service.close()
     assert (events[-1].phase, under_way) == ("ok", [])
 

@@ -43,6 +43,15 @@ class SharedStore:
             ) from None
         self._is_folder = "file" in self._fs.protocol
 
+    def has(self, artifact: Artifact) -> bool:
+        with self._reaching():
+            if not self._fs.exists(self._at(f"artifacts/{artifact.digest}")):
+                return False
+            with suppress(UserError):  # A damaged manifest is written again by the next upload.
+                entries = self._manifest_of(artifact).entries
+                return all(self._size(f"files/{entry.sha256}") == entry.size for entry in entries)
+        return False
+
     def upload(self, artifact: Artifact, cache: Cache) -> None:
         if artifact.device_path:
             return

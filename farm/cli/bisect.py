@@ -11,7 +11,7 @@ from farm.cli.options import AsJson, Inventory, Variables, chosen_format, open_s
 from farm.cli.output import paint, print_table, print_text, print_versioned, say, tell
 from farm.cli.submit import Detach, Devices, follow
 from farm.model.errors import UserError
-from farm.model.ids import is_id
+from farm.model.ids import is_run_name
 from farm.report.bisection import BisectionView
 from farm.report.results import SIMULATED
 from farm.report.table import printable
@@ -60,26 +60,14 @@ def bisect(
     """It exits with 0 if it names a build, and with 1 if it cannot."""
     form, service = chosen_format(form, as_json, _FORMATS), open_service(inventory)
     candidates = Candidates(builds or (), repo, good, bad, build, output)
-    if (job is None) == (alert is None):
-        raise UserError(
-            "name either a job file or an --alert, as in: farm bisect job.yaml --builds 'builds/*'"
-        )
-    if alert is not None:
-        if variables or devices or engine:
-            raise UserError(
-                "--alert repeats the alert's own task, so it takes no --set, --device or --engine."
-            )
-        run = service.bisections.of_alert(alert, candidates, metric=metric)
-    elif job and candidates == Candidates() and (is_id("run", str(job)) or str(job) == "last"):
+    if job and alert is None and candidates == Candidates() and is_run_name(str(job)):
         if (view := service.bisections.view(str(job))) is None:
             raise UserError(f"run {job} is no bisection. `farm results {job}` shows it.")
         raise typer.Exit(print_bisection(view, form))
-    else:
-        assert job is not None
-        given = options.assignments(variables)
-        run = service.bisections.of_job(
-            job, candidates, variables=given, devices=devices or (), engine=engine, metric=metric
-        )
+    given = options.assignments(variables)
+    run = service.bisections.start(
+        job, alert, candidates, variables=given, devices=devices or (), engine=engine, metric=metric
+    )
     follow(service, run, frozenset(), form == "json", detach=detach, form=form)
 
 

@@ -19,7 +19,7 @@ MetricsPort = Annotated[
 def scheduler(inventory: Inventory = None, metrics_port: MetricsPort = None) -> None:
     from workers.fleet.scheduler_service import run_scheduler
 
-    service = open_service(inventory, notify=lambda text: structlog.get_logger().info(text))
+    service = open_service(inventory, notify=lambda text: structlog.get_logger().info(text), on_store=True)
     service.start_logging("info")
     run_scheduler(service.settings, service.schedules.plan, metrics_port)
 
@@ -32,7 +32,7 @@ def worker(
 ) -> None:
     from workers.fleet.worker_service import run_worker
 
-    service = open_service()
+    service = open_service(on_store=True)
     service.start_logging("info")
     run_worker(service.settings, (name or "").strip() or service.settings.worker, metrics_port)
 
@@ -43,7 +43,7 @@ def gc(
 ) -> None:
     from workers.gc import collect_garbage
 
-    service, seconds = open_service(), read_duration("--older-than", older_than)
+    service, seconds = open_service(on_store=True), read_duration("--older-than", older_than)
     for freed in collect_garbage(service.settings, seconds, dry_run=dry_run):
         say(f"{'would free' if dry_run else 'freed'} {size(freed.bytes)}: {freed.what}")
 
@@ -53,7 +53,7 @@ def move_store(
         Path | None, typer.Argument(help="An embedded store. Default: $FARM_HOME/farm.db")
     ] = None,
 ) -> None:
-    service = open_service()
+    service = open_service(on_store=True)
     path = source or service.settings.home / "farm.db"
     moved, address = service.imports.copy_store(path)
     say(f"Copied {counted(moved, 'run')} to {address}. {path} is unchanged.")

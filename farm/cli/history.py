@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.options import AsJson, listed, open_service
+from farm.cli.options import AsJson, WithLabels, listed, open_service
 from farm.cli.output import print_list, print_table, print_versioned, say, tell
 from farm.model.errors import UserError
 from farm.report.history import tables
@@ -17,9 +17,10 @@ def history(
     name: Annotated[str | None, typer.Argument(metavar="JOB", help="A job's name. Default: all.")] = None,
     series: Annotated[str | None, typer.Option(metavar="KEY", help="List each run of this series.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=2000, help="Runs of each job.")] = 90,
+    labels: WithLabels = None,
     as_json: AsJson = False,
 ) -> None:
-    found = open_service().reports.history(name, limit)
+    found = open_service().history.series(name, limit, labels or ())
     if series:
         found = [each for each in found if each.key.startswith(series.strip().lower())]
         if len(found) != 1:
@@ -30,6 +31,8 @@ def history(
         print_table(tables.points_table(found[0]) if series else tables.series_table(found))
         if events := list(tables.events(found)):
             say("\n" + "\n".join(events))
+    elif labels:
+        tell("No run that has ended has these labels.")
     else:
         tell("No history yet: it is made of runs that have ended, and that were not imported.")
 
@@ -43,7 +46,7 @@ def list_alerts(
 ) -> None:
     if context.invoked_subcommand:
         return
-    found = open_service().reports.newest_alerts(limit=limit, acknowledged=every)
+    found = open_service().history.newest_alerts(limit=limit, acknowledged=every)
     print_list("alerts", found, tables.alerts_table, as_json, "No alerts." if every else "No open alerts.")
 
 
@@ -53,5 +56,5 @@ def ack(
     note: Annotated[str | None, typer.Option(help="Kept with the alert.")] = None,
 ) -> None:
     """Acknowledge alerts, so that they leave the list."""
-    count = open_service().reports.acknowledge([word.lower() for word in listed(numbers)], note)
+    count = open_service().history.acknowledge([word.lower() for word in listed(numbers)], note)
     tell(f"{counted(count, 'open alert')} acknowledged.")

@@ -16,7 +16,7 @@ from farm.service import Service
 
 Inventory = Annotated[Path | None, typer.Option(help="The inventory file. Default: ./inventory.yaml")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, such as r12, or `last`.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, such as r12, or `last` or `mine`.")]
 RunNames = Annotated[
     list[str] | None,
     typer.Argument(metavar="[RUN]...", help="Runs' ids, such as r12 or r1..r5. Default: the last."),
@@ -27,6 +27,14 @@ JobPath = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Variables = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a variable of the job file.")
 ]
+NewLabels = Annotated[
+    list[str] | None,
+    typer.Option("--label", metavar="NAME=VALUE", help="Label the run, as in commit=abc123."),
+]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the run.")]
+WithLabels = Annotated[
+    list[str] | None, typer.Option("--label", metavar="NAME=VALUE", help="Only what has this label.")
+]
 FailOn = Annotated[
     list[str] | None,
     typer.Option(
@@ -35,8 +43,10 @@ FailOn = Annotated[
 ]
 
 
-def open_service(inventory: Path | None = None, notify: Callable[[str], None] = tell) -> Service:
-    return Service(load_settings(inventory=inventory), notify)
+def open_service(
+    inventory: Path | None = None, notify: Callable[[str], None] = tell, *, on_store: bool = False
+) -> Service:
+    return Service(load_settings(inventory=inventory, on_store=on_store), notify)
 
 
 def chosen_format(given: str | None, as_json: bool, known: Sequence[str]) -> str:
@@ -53,11 +63,11 @@ def exit_code(runs: Iterable[Run], failing: Collection[Verdict]) -> int:
     return int(any(run.outcome is None or run.outcome.fails(failing) for run in runs))
 
 
-def assignments(given: Sequence[str] | None) -> dict[str, str]:
+def assignments(given: Sequence[str] | None, option: str = "--set") -> dict[str, str]:
     pairs = [each.partition("=") for each in given or ()]
     for name, equals, value in pairs:
         if not (name.strip() and equals):
-            raise UserError(f"--set {name}{equals}{value}: write it as --set NAME=VALUE.")
+            raise UserError(f"{option} {name}{equals}{value}: write it as {option} NAME=VALUE.")
     return {name.strip(): value for name, _, value in pairs}
 
 

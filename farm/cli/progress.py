@@ -55,7 +55,7 @@ class _Progress:
                 self._show()
 
     def _show(self) -> None:
-        events, under_way = next(self._activity)
+        events, under_way = self._activity.news()
         for event in events:
             if self._live is None:
                 tell(_line(event))

@@ -7,20 +7,19 @@ from typing import Annotated, Any
 
 import typer
 
-from farm.cli.options import AsJson, RunNames, chosen_format, listed, open_service
+from farm.cli.options import AsJson, RunNames, WithLabels, chosen_format, listed, open_service
 from farm.cli.output import print_results, print_results_json, print_table, print_text, tell
 from farm.config.plugins import plugin_names
 from farm.model.comparison import Comparison
 from farm.model.errors import UserError, did_you_mean
 from farm.model.result import Result
-from farm.model.verdict import Verdict
 from farm.report.axes import axis_named
 from farm.report.comparison.tables import markdown
 from farm.report.exports import csv_table, markdown_table
 from farm.report.groups import group_results, groups_figures, groups_table
 from farm.report.junit import results_junit
 from farm.report.results_export import results_csv, results_markdown
-from farm.report.selection import Selection, read_since
+from farm.report.selection import Selection, read_selection
 from farm.service import Service
 
 _MOST_ROWS = 100_000
@@ -46,44 +45,36 @@ def results(
     kind: Annotated[list[str] | None, _filter("Only this kind of task, such as benchmark.", "KIND")] = None,
     verdict: Annotated[list[str] | None, _filter("Only these verdicts.", "VERDICTS")] = None,
     param: Annotated[list[str] | None, _filter("Only this value of a parameter.", "NAME=VALUE")] = None,
+    labels: WithLabels = None,
     group_by: Annotated[list[str] | None, _filter("Aggregate by these fields or parameters.", "AXES")] = None,
     form: Annotated[str | None, typer.Option("--format", metavar="|".join(_FORMATS))] = None,
     as_json: AsJson = False,
 ) -> None:
     form, service = chosen_format(form, as_json, _FORMATS), open_service()
     fields = {"model": model, "quantization": quantization, "engine": engine, "device": device, "kind": kind}
-    patterns = {axis: _patterns(given) for axis, given in fields.items() if given}
+    params: dict[str, list[str]] = {}
     for parameter, value in map(_parameter, param or ()):
-        patterns.setdefault(axis_named(parameter), []).extend(_patterns([value]))
-    is_across_runs = every or name or since or verdict or patterns
-    selection = Selection(
-        runs=service.runs.ids_of(runs or ([] if is_across_runs else ["last"])),
-        names=_patterns(name or ()),
-        since=None if since is None else read_since(since),
-        verdicts=[Verdict(word) for word in _words("--verdict", verdict, list(Verdict))],
-        patterns=patterns,
+        params.setdefault(parameter, []).append(value)
+    is_across_runs = every or name or since or verdict or labels or params or any(fields.values())
+    selection = read_selection(
+        service.runs.ids_of(runs or ([] if is_across_runs else ["last"])),
+        names=name or (),
+        since=since,
+        verdicts=verdict or (),
+        patterns=[*fields.items(), *params.items()],
+        labels=labels or (),
     )
     # The store may hold a kind whose plug-in is not installed here.
     for word in listed(kind):
         of_kind = Selection(runs=selection.runs, patterns={"kind": [word]})
         if word.lower() not in plugin_names("kind") and next(service.reports.results(of_kind), None) is None:
-            _words("--kind", [word], plugin_names("kind"))
+            raise UserError(
+                f"--kind {word.lower()}: there is no such kind.{did_you_mean(word, plugin_names('kind'))}"
+            )
     if axes := list(dict.fromkeys(map(axis_named, listed(group_by)))):
         _print_groups(service, selection, axes, form)
     else:
         _print_selected(service, selection, form)
-
-
-def _patterns(given: Sequence[str]) -> list[str]:
-    """Commas part several, but a name may hold one too."""
-    return [*given, *listed(given)]
-
-
-def _words(option: str, given: Sequence[str] | None, known: Sequence[str]) -> list[str]:
-    words = [word.lower() for word in listed(given)]
-    if unknown := next((word for word in words if word not in known), None):
-        raise UserError(f"{option} {unknown}: there is no such {option[2:]}.{did_you_mean(unknown, known)}")
-    return words
 
 
 def _parameter(text: str) -> tuple[str, str]:

@@ -28,6 +28,11 @@ def shell(
     inventory: Inventory = None,
 ) -> None:
     service = open_service(inventory)
+    if service.client:
+        raise UserError(
+            "`farm shell` connects to the device itself, which FARM_URL does not offer. "
+            "Run it on one of the farm's own hosts."
+        )
     record = service.devices.get(device)
     script = [shlex.join(command)] if command and len(command) > 1 else command or []
     argv = [*_login(record.name, record.entry, record.worker, service.settings), *script]

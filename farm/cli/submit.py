@@ -7,13 +7,24 @@ import typer
 
 from farm.cli import INTERRUPTED, options
 from farm.cli.compare import print_paired_run
-from farm.cli.options import AsJson, FailOn, Inventory, JobPath, RunName, Variables, open_service
+from farm.cli.options import (
+    AsJson,
+    FailOn,
+    Inventory,
+    JobPath,
+    NewLabels,
+    Note,
+    RunName,
+    Variables,
+    open_service,
+)
 from farm.cli.output import print_results, print_results_json, print_table, print_versioned, say, tell
 from farm.cli.progress import showing_progress
 from farm.model.device import DeviceFacts
 from farm.model.plan import Plan, PlannedTask
 from farm.model.verdict import Verdict
 from farm.report import wording
+from farm.report.selection import read_verdicts
 from farm.report.table import Table
 from farm.report.task import command_line
 from farm.report.wording import counted, ending, size, span, tally
@@ -31,6 +42,8 @@ def submit(
     devices: Devices = None,
     inventory: Inventory = None,
     priority: Annotated[int | None, typer.Option(min=-1000, max=1000, help="Higher runs first.")] = None,
+    labels: NewLabels = None,
+    note: Note = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the tasks and run nothing.")] = False,
     detach: Detach = False,
     refresh: Refresh = False,
@@ -38,13 +51,37 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     service, failing = open_service(inventory), options.failing_verdicts(fail_on)
-    file = service.jobs.read(job, options.assignments(variables))
+    file, given = (
+        service.jobs.read(job, options.assignments(variables)),
+        options.assignments(labels, "--label"),
+    )
     if dry_run:
         plan = service.jobs.plan(file, devices=devices or (), purpose="dry-run")
         print_plan(plan, service.devices.facts(), as_json=as_json)
         return
-    run = service.jobs.submit(file, devices=devices or (), priority=priority, refresh=refresh)
+    run = service.jobs.submit(
+        file, devices=devices or (), priority=priority, refresh=refresh, labels=given, note=note
+    )
     follow(service, run, failing, as_json, detach=detach)
+
+
+def rerun(
+    run: RunName,
+    verdict: Annotated[
+        list[str] | None, typer.Option(metavar="VERDICTS", help="Only the tasks that ended so. Default: all.")
+    ] = None,
+    inventory: Inventory = None,
+    labels: NewLabels = None,
+    note: Note = None,
+    detach: Detach = False,
+    fail_on: FailOn = None,
+    as_json: AsJson = False,
+) -> None:
+    service, failing = open_service(inventory), options.failing_verdicts(fail_on)
+    again = service.jobs.rerun(
+        run, read_verdicts(verdict or ()), options.assignments(labels, "--label"), note
+    )
+    follow(service, again, failing, as_json, detach=detach)
 
 
 def fetch(
@@ -61,8 +98,14 @@ def fetch(
     print_table(Table(("cached", "size", "hash", "from"), rows))
 
 
-def watch(run: RunName = "last", fail_on: FailOn = None, as_json: AsJson = False) -> None:
-    follow(open_service(), run, options.failing_verdicts(fail_on), as_json)
+def watch(
+    run: RunName = "last",
+    fail_on: FailOn = None,
+    as_json: AsJson = False,
+    # For the processes that farm itself starts.
+    on_store: Annotated[bool, typer.Option("--on-store", hidden=True)] = False,
+) -> None:
+    follow(open_service(on_store=on_store), run, options.failing_verdicts(fail_on), as_json)
 
 
 def cancel(run: RunName) -> None:
@@ -72,10 +115,10 @@ def cancel(run: RunName) -> None:
         tell(f"{found.id} has already ended: {tally(found)}.")
         return
     service.runs.cancel(found.id)
-    if service.settings.is_fleet:
-        tell(f"{found.id} is cancelled, and its engines are being stopped.")
-    else:
+    if service.runs.runs_here:
         tell(f"{found.id} is cancelled: {tally(service.runs.wait(found.id))}.")
+    else:
+        tell(f"{found.id} is cancelled, and its engines are being stopped.")
 
 
 def resume(
@@ -106,11 +149,14 @@ def follow(
             print_results_json(run, ())
         else:
             say(run)
-        tell(f"Follow it with: farm watch {run}")
+        link = service.runs.link(run)
+        tell(f"Follow it with: farm watch {run}" + (f", or at {link}" if link else ""))
         return
     found = service.runs.get(run)
     is_bisection = service.runs.is_bisection(found.id)
     tell(f"run {found.id}: {found.name}" + ("" if is_bisection else f", {counted(found.tasks, 'task')}"))
+    if link := service.runs.link(found.id):
+        tell(link)
     try:
         with showing_progress(service, found.id) as update:
             found = service.runs.wait(found.id, on_step=update)

@@ -7,36 +7,40 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.options import RunName, open_service
+from farm.cli.options import Inventory, RunNames, open_service
 from farm.cli.output import tell
 from farm.model.errors import ServiceError
 from farm.report.wording import size
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="Any address but loopback needs FARM_WEB_TOKEN.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8420,
+    inventory: Inventory = None,
 ) -> None:
-    from farm.web.app import create_app
+    from farm.service.server import create_server
+    from farm.web.access import is_loopback
     from farm.web.server import listen, make_server, url_of
 
-    service = open_service()
+    service, is_public = open_service(inventory, on_store=True), not is_loopback(host)
     # Never an option, since other users can read a command line.
-    token = service.settings.web_token
-    app = create_app(lambda: service.database, token=token)
-    with contextlib.closing(service), listen(host, port, has_token=token is not None) as listener:
+    is_closed = service.settings.web_token is not None or (
+        is_public and any(each.state == "active" for each in service.tokens.every())
+    )
+    app = create_server(service, is_public=is_public)
+    with contextlib.closing(service), listen(host, port, has_token=is_closed) as listener:
         service.start_logging()
         try:
             tell(f"Showing the store at {service.database.address}")
         except ServiceError as error:
             tell(f"warning: {error}. Pages will say so until it is back.")
-        tell(f"Open {url_of(listener)}" + (", with the token as the password" if token else ""))
+        tell(f"Open {url_of(listener)}" + (", with the token as the password" if is_closed else ""))
         with contextlib.suppress(KeyboardInterrupt):
             make_server(app).run([listener])
 
 
 def report(
-    run: RunName = "last",
+    runs: RunNames = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -45,11 +49,11 @@ def report(
     ] = None,
 ) -> None:
     service = open_service()
-    run = service.runs.id_of(run)
-    content = service.reports.html(run).encode()
+    ids = service.runs.ids_of(runs or ["last"])
+    content = service.reports.html(ids).encode()
     if output == Path("-") or (output is None and not sys.stdout.isatty()):
         sys.stdout.buffer.write(content)
         return
-    output = output or Path(f"{run}.html")
+    output = output or Path(f"{'-'.join(dict.fromkeys((ids[0], ids[-1])))}.html")
     output.write_bytes(content)
     tell(f"wrote {output} ({size(len(content))})")

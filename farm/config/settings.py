@@ -19,6 +19,9 @@ class Settings(Frozen):
     home: Path = Path("~/.local/share/farm")
     inventory: Path = Path("inventory.yaml")
     # URLs may hold passwords.
+    url: Name | None = Field(default=None, repr=False)
+    """That of `farm serve`. With it, commands ask that server and open no store."""
+    token: Name | None = Field(default=None, repr=False)
     database_url: Name | None = Field(default=None, repr=False)
     broker_url: Name | None = Field(default=None, repr=False)
     artifact_url: Name | None = Field(default=None, repr=False)
@@ -32,7 +35,10 @@ class Settings(Frozen):
 
     @property
     def is_fleet(self) -> bool:
-        return self.broker_url is not None or (self.database_url or "").startswith("postgres")
+        """Whether this process opens a fleet's store."""
+        return self.url is None and (
+            self.broker_url is not None or (self.database_url or "").startswith("postgres")
+        )
 
     @property
     def cache(self) -> Path:
@@ -43,13 +49,16 @@ class Settings(Frozen):
         return self.database_url or f"sqlite:///{self.home / 'farm.db'}"
 
 
-def load_settings(*, inventory: Path | None = None) -> Settings:
+def load_settings(*, inventory: Path | None = None, on_store: bool = False) -> Settings:
+    """`on_store` is for the farm's own services, which are no clients even where FARM_URL is set."""
     from_environment = {
         key: value
         for key in Settings.model_fields
         if (value := os.environ.get(f"FARM_{key.upper()}", "").strip())
     }
-    chosen = {"inventory": inventory} if inventory else {}
+    chosen: dict[str, object] = ({"inventory": inventory} if inventory else {}) | (
+        {"url": None} if on_store else {}
+    )
     try:
         settings = Settings.model_validate({**_from_file(), **from_environment, **chosen})
     except ValidationError as error:

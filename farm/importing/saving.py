@@ -15,6 +15,7 @@ from farm.model.errors import UserError
 from farm.model.evidence import Evidence
 from farm.model.ids import show_id
 from farm.model.plan import Pool
+from farm.model.provenance import Provenance, login
 from farm.model.verdict import Judgement
 from farm.scheduler.recheck import revise_run
 from farm.store import imports, runs
@@ -75,7 +76,14 @@ class _Draft:
         """False if another import of this log has finished first."""
         if self.run_id is None:
             name, place = self.path.name, str(self.path.absolute())
-            self.run_id = runs.start(tx, name, place, import_hash=self.key, worker=runs.NOBODY)
+            self.run_id = runs.start(
+                tx,
+                name,
+                place,
+                import_hash=self.key,
+                worker=runs.NOBODY,
+                provenance=Provenance(submitted_by=login()),
+            )
             self.pool_id = runs.add_pool(tx, self.run_id, Pool(self.device or "imported", {}))
         if run := runs.imported_as(tx, self.key):
             imports.add_finished(tx, run.id, self.pool_id, self.device, batch)
@@ -93,7 +101,7 @@ class _Draft:
 
     def discard(self, tx: Transaction) -> None:
         if run := runs.imported_as(tx, self.key):
-            imports.remove(tx, run.id)
+            runs.remove(tx, run.id)
 
 
 def _digest(path: Path) -> str:

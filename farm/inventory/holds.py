@@ -1,38 +1,42 @@
 """Keeping tasks off a device: until someone enables it, or for a while."""
 
-import getpass
-import os
 import socket
 
 from farm.model.errors import UserError
+from farm.model.provenance import login
 from farm.model.values import read_duration
 from farm.report import wording
 from farm.store import devices
 from farm.store.database import Transaction
 from farm.store.devices import DeviceRecord
 
-_LONGEST_RESERVATION = 30 * 86400
+LONGEST_RESERVATION = 30 * 86400
 
 
 def this_user() -> str:
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):
-        user = str(os.getuid())  # A container's user may have no name.
-    return f"{user}@{socket.gethostname()}"
+    return f"{login()}@{socket.gethostname()}"
 
 
 def reservation_seconds(text: str) -> float:
     seconds = read_duration("--for", text)
-    if not 1 <= seconds <= _LONGEST_RESERVATION:
+    if not 1 <= seconds <= LONGEST_RESERVATION:
         raise UserError(f"--for {text}: choose from 1s to 30d. For longer, use `farm inventory disable`.")
     return seconds
 
 
-def reserve(tx: Transaction, device_id: str, by: str, seconds: float, *, force: bool = False) -> float:
+def reserve(
+    tx: Transaction,
+    device_id: str,
+    by: str,
+    seconds: float,
+    *,
+    reason: str | None = None,
+    force: bool = False,
+) -> float:
     """Also renews one's own reservation. Returns when it ends."""
-    _refuse_anothers(_current(tx, device_id), by, force)
-    devices.reserve(tx, device_id, by, tx.now + seconds)
+    _refuse_anothers(device := _current(tx, device_id), by, force)
+    kept = device.reserved_reason if device.reserved_by == by else None
+    devices.reserve(tx, device_id, by, tx.now + seconds, reason or kept)
     return tx.now + seconds
 
 
@@ -72,7 +76,5 @@ def _current(tx: Transaction, device_id: str) -> DeviceRecord:
 
 def _refuse_anothers(device: DeviceRecord, by: str, force: bool) -> None:
     if device.reserved_by not in (None, by) and not force:
-        raise UserError(
-            f"{device.name} is reserved by {device.reserved_by} until {wording.when(device.reserved_until)}. "
-            "Ask them, or pass --force."
-        )
+        held = wording.reservation(device.reserved_by or "", device.reserved_until, device.reserved_reason)
+        raise UserError(f"{device.name} is reserved {held.rstrip('.')}. Ask them, or pass --force.")

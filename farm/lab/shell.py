@@ -77,11 +77,11 @@ def run(command: list[str], *, devices: bool, accelerator: bool, fleet: bool) ->
 def _leave_real_fleet() -> None:
     """Else a job that is submitted in the lab would run on that fleet's devices, or alert its team."""
     settings = load_settings()
-    if settings.is_fleet or settings.webhook_url:
-        named = "fleet" if settings.is_fleet else "webhook"
+    if settings.url or settings.is_fleet or settings.webhook_url:
+        named = "fleet" if settings.url or settings.is_fleet else "webhook"
         print(f"Your settings name a {named}, which the lab does not use.", file=sys.stderr)
-        for service in ("DATABASE", "BROKER", "ARTIFACT", "WEBHOOK"):
-            os.environ.pop(f"FARM_{service}_URL", None)
+        for service in ("", "DATABASE_", "BROKER_", "ARTIFACT_", "WEBHOOK_"):
+            os.environ.pop(f"FARM_{service}URL", None)
         os.environ.update(
             FARM_CONFIG=os.devnull, FARM_HOME=str(settings.home), FARM_INVENTORY=str(settings.inventory)
         )

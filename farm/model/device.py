@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from farm.model.values import Frozen, Name, Names, OneOrMany, Word
+from farm.model.values import Frozen, Name, Names, OneOrMany, Private, Word
 
 WHOLE_DEVICE = "main"
 """The one slot of a device that has no NPUs to lease apart."""
@@ -31,7 +31,7 @@ class Device(Frozen):
     key: Name | None = None
     known_hosts: Name | None = None
     ssh_config: Name | None = None
-    options: dict[Name, str] = Field(default={}, exclude_if=lambda options: not options)
+    options: dict[Name, Annotated[str, Private]] = Field(default={}, exclude_if=lambda options: not options)
     """Those of a plug-in's transport. Left out when empty, so that older workers can read the rest."""
     npus: Annotated[tuple[Annotated[int, Field(ge=0)], ...], OneOrMany] = ()
     """Logical ids, as in ASCEND_RT_VISIBLE_DEVICES. None listed means all that the server has."""
@@ -44,9 +44,11 @@ class Device(Frozen):
     simulated: bool = False
     reboot: bool = False
     """Whether farm may reboot the device to recover it."""
-    power_cycle: Name | None = None
+    power_cycle: Annotated[Name, Private] | None = None
     """A shell command, run on the worker's host, that switches the device off and on."""
-    power_meter: Name | None = Field(default=None, exclude_if=lambda command: command is None)
+    power_meter: Annotated[Name, Private] | None = Field(
+        default=None, exclude_if=lambda command: command is None
+    )
     """A shell command, run on the worker's host, that prints the watts that the device draws."""
 
     @model_validator(mode="after")

@@ -12,6 +12,10 @@ class UserError(FarmError):
     """Bad input or set-up: trying again changes nothing until someone fixes it."""
 
 
+class ForbiddenError(UserError):
+    """The caller's token does not allow it."""
+
+
 class DeviceError(FarmError):
     """The device, its cable or its network failed: the attempt is lost, and is tried again."""
 

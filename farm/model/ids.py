@@ -16,6 +16,10 @@ def is_id(kind: IdKind, text: str) -> bool:
     return re.fullmatch(rf"{kind[0]}[0-9]{{1,18}}", text.strip().lower()) is not None
 
 
+def is_run_name(text: str) -> bool:
+    return is_id("run", text) or text.strip().lower() in ("last", "latest", "mine")
+
+
 def read_id(kind: IdKind, text: str) -> int:
     match = re.fullmatch(rf"{kind[0]}?([0-9]{{1,18}})", text.strip().lower())
     if match is None:

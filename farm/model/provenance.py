@@ -8,10 +8,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from farm.model.errors import UserError
 from farm.model.names import fits
 from farm.model.values import Frozen, Name
 
 MOST_LABELS, LONGEST_LABEL, LONGEST_NOTE = 50, 500, 10_000
+BUILD_LABELS = ("commit", "version")
 
 LabelFilter = Mapping[str, Sequence[str]]
 """Each of these labels must fit one of its patterns."""
@@ -56,7 +58,7 @@ class Provenance(Frozen):
         """A run's own `commit` cannot speak for several engines."""
         own = self.engine_labels.get(engine, {})
         for labels in (own, self.labels) if len(self.engine_labels) <= 1 else (own,):
-            if found := labels.get("commit") or labels.get("version"):
+            if found := next(filter(None, map(labels.get, BUILD_LABELS)), None):
                 return found
         return None
 
@@ -81,3 +83,13 @@ def login() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return str(os.getuid())  # A container's user may have no name.
+
+
+def read_label_filter(given: Sequence[str]) -> LabelFilter:
+    """Each is NAME=PATTERN, or a NAME with any value."""
+    wanted: dict[str, list[str]] = {}
+    for name, equals, pattern in (each.partition("=") for each in given):
+        if not name.strip():
+            raise UserError(f"--label {equals}{pattern}: write it as --label NAME=VALUE.")
+        wanted.setdefault(name.strip().casefold(), []).append(pattern.strip() if equals else "*")
+    return wanted

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from typing import Annotated
 
-from farm.model.values import Frozen
+from farm.model.values import Frozen, Private
 
 REFERENCE = re.compile(r"\$\{secret:(\w+)\}", re.ASCII)
 
@@ -38,7 +39,7 @@ class Secret(Frozen):
     name: str
     exported: bool = False
     """The job lists it, so the engine gets it as a variable."""
-    value: str | None = None
+    value: Annotated[str, Private] | None = None
     key_file: str | None = None
     """The key with which `value` is encrypted."""
 

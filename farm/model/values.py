@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+)
 
 from farm.model.errors import UserError
 
@@ -90,3 +98,15 @@ def _compiles(pattern: str) -> str:
 
 
 Pattern = Annotated[str, AfterValidator(_compiles)]
+
+
+FOR_A_CLIENT = "for a client"
+"""The context in which a value is serialized for an answer over HTTP."""
+
+
+def _masked_for_a_client(value: str, info: SerializationInfo) -> str:
+    return "***" if info.context == FOR_A_CLIENT else value
+
+
+Private = PlainSerializer(_masked_for_a_client)
+"""Marks text that is stored, and may hold a password."""

@@ -35,6 +35,8 @@ class Request:
     purpose: Purpose = "submit"
     workers_variables: Collection[str] | None = None
     """The secrets that every worker of the fleet has. None in embedded mode."""
+    over_http: bool = False
+    """Then the job must bring its own secrets."""
 
 
 def plan_job(
@@ -81,7 +83,13 @@ class _Planner:
         self._warn = warn = cache(warn)
         self._inputs = (DryRunResolver if dry_run else InputResolver)(file, resolver, lookup.host())
         self._variants = VariantFinder(file, self._inputs, lookup)
-        secrets = plan_secrets(file, request.workers_variables, warn, runs=not (dry_run or fetches_all))
+        secrets = plan_secrets(
+            file,
+            request.workers_variables,
+            warn,
+            runs=not (dry_run or fetches_all),
+            over_http=request.over_http,
+        )
         self._builder = PlanBuilder(file, secrets, dry_run=dry_run)
         real = None if dry_run else resolver
         self._complete = {

@@ -49,17 +49,21 @@ def check_remarks(labels: Mapping[str, str], note: str | None) -> None:
 
 
 def with_remarks(
-    plan: Plan, labels: Mapping[str, str], note: str | None, document: Document | None = None
+    plan: Plan,
+    labels: Mapping[str, str],
+    note: str | None,
+    ci: CiJob | None,
+    document: Document | None = None,
 ) -> Plan:
-    """Adds what the submitter says, and the CI job that this process is part of."""
     known = plan.provenance
     every = known.labels | {name: public_text(value.strip(), document) for name, value in labels.items()}
     note = public_text((note or "").strip(), document) or known.note
     check_remarks(every, note)
-    return replace(plan, provenance=known.model_copy(update={"labels": every, "note": note, "ci": _ci_job()}))
+    return replace(plan, provenance=known.model_copy(update={"labels": every, "note": note, "ci": ci}))
 
 
-def _ci_job() -> CiJob | None:
+def ci_job() -> CiJob | None:
+    """The one that this process is part of."""
     for templates in _CI_SYSTEMS:
         commit, url = (_from_environment(each) for each in templates)
         for link in (url, None):

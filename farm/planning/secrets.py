@@ -7,11 +7,16 @@ from farm.model.secrets import REFERENCE, Secret
 from farm.model.task import TaskSpec
 from farm.planning.job_file import JobFile
 
-_KEY_FILE = "secrets.key"
+KEY_FILE = "secrets.key"
 
 
 def plan_secrets(
-    file: JobFile, workers_variables: Collection[str] | None, warn: Callable[[str], None], *, runs: bool
+    file: JobFile,
+    workers_variables: Collection[str] | None,
+    warn: Callable[[str], None],
+    *,
+    runs: bool,
+    over_http: bool,
 ) -> list[Secret]:
     """`workers_variables` is None in embedded mode. `runs` is false where the plan is only looked at."""
     document, planned = file.document, []
@@ -22,17 +27,24 @@ def plan_secrets(
         )
     for name, found in document.secrets.items():
         secret, where = Secret(name=name, exported=name in file.job.secrets), f"{document.path}:{found.line}"
-        if workers_variables is None and runs and not found.value:
+        if (workers_variables is None or over_http) and runs and not found.value:
             raise document.error(("secrets",), f"the secret {name} is not set. Export it.")
         on_workers = workers_variables is None or secret.exported or name in workers_variables
-        if found.origin != "environment" or not on_workers:
+        if over_http:
+            secret = secret.model_copy(update={"value": found.value})
+            if workers_variables is not None:
+                warn(
+                    f"{where}: the value of the secret {name} goes into the fleet's store. "
+                    "farm masks it wherever it is shown."
+                )
+        elif found.origin != "environment" or not on_workers:
             secret = secret.model_copy(update={"value": found.value})
             if workers_variables is not None:
                 warn(f"{where}: {_why_stored(name, found.origin)}")
             elif runs:
                 from farm.config.secret_values import encrypted
 
-                secret = encrypted(secret, load_settings().home / _KEY_FILE)
+                secret = encrypted(secret, load_settings().home / KEY_FILE)
         elif workers_variables is not None and name not in workers_variables:
             warn(f"{where}: not every worker has the secret {name}. One without it refuses the task.")
         planned.append(secret)

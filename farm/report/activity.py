@@ -1,10 +1,11 @@
 """What a run's attempts are doing, as a stream of changes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from farm.model.ids import show_id
 from farm.model.metric import main_metrics, metric_types
+from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement
 from farm.report import wording
 from farm.store import attempts, tasks
@@ -24,51 +25,66 @@ class Event:
     is_end: bool = False
 
 
+@dataclass(frozen=True)
+class AttemptEvents:
+    attempt: int
+    events: Sequence[Event]
+    """All so far."""
+
+
+@dataclass(frozen=True)
+class News:
+    newest: int
+    """The run's newest attempt."""
+    attempts: Sequence[AttemptEvents]
+
+
 class Activity:
-    def __init__(self, run_id: int) -> None:
-        self.under_way: dict[int, Event] = {}
-        """The latest of each attempt that has not ended."""
-        self._run_id = run_id
-        self._newest = 0
-        self._told: dict[int, int] = {}
-        self._subjects: dict[int, str] = {}
+    """Tells each new phase, and each ending, once. It starts with the attempts that are under way."""
 
-    def skip_the_past(self, tx: Transaction) -> None:
-        self._newest = attempts.newest_of_run(tx, self._run_id)
-        live = attempts.in_state(tx, "sent", "claimed")
-        self._told = {each.id: 0 for each in live if each.run_id == self._run_id}
+    def __init__(self, read: Callable[[int | None, Sequence[int]], News]) -> None:
+        """`read` takes the arguments of `read_news`."""
+        self._read = read
+        first = read(None, ())
+        self._newest = first.newest
+        self._told = {each.attempt: 0 for each in first.attempts}
 
-    def news(self, tx: Transaction) -> list[Event]:
-        """Each new phase, and each ending, once."""
-        found = attempts.of_run(tx, self._run_id, after=self._newest, also=self._told)
-        # An attempt that found its device busy is withdrawn.
-        for gone in self._told.keys() - {each.id for each in found}:
-            self._forget(gone)
-        self._newest = max([self._newest, *(each.id for each in found)])
-        return [event for attempt in found for event in self._changes(tx, attempt)]
+    def news(self) -> tuple[list[Event], list[Event]]:
+        """What has happened since the last call, and the latest of each attempt that has not ended."""
+        news = self._read(self._newest, list(self._told))
+        events = [event for each in news.attempts for event in each.events[self._told.get(each.attempt, 0) :]]
+        # An attempt that found its device busy is withdrawn, and so drops out here.
+        live = [each for each in news.attempts if not (each.events and each.events[-1].is_end)]
+        self._newest, self._told = news.newest, {each.attempt: len(each.events) for each in live}
+        return events, [each.events[-1] for each in live if each.events]
 
-    def _changes(self, tx: Transaction, attempt: AttemptRecord) -> Iterator[Event]:
-        if attempt.id not in self._subjects:
-            spec = tasks.get(tx, attempt.task_id).spec
-            engine = f"{spec.engine} " if spec.engine != spec.engine_kind else ""
-            turn = f" round {spec.round}" if spec.round else ""
-            self._subjects[attempt.id] = f"{engine}{wording.subject(spec)}{turn}"
-        for phase, detail in attempt.phases[self._told.get(attempt.id, 0) :]:
-            yield self._event(attempt, phase, detail)
-        self._told[attempt.id] = len(attempt.phases)
-        if attempt.phases:
-            self.under_way[attempt.id] = self._event(attempt, *attempt.phases[-1])
-        if attempt.state == "settled" and attempt.judgement:
-            yield self._event(attempt, attempt.judgement.verdict, _outcome(attempt.judgement), is_end=True)
-            self._forget(attempt.id)
 
-    def _event(self, attempt: AttemptRecord, phase: str, detail: str, *, is_end: bool = False) -> Event:
-        place, task = wording.place(attempt.device, attempt.slots), show_id("task", attempt.task_id)
-        return Event(place, task, self._subjects[attempt.id], attempt.number, phase, detail, is_end)
+def read_news(tx: Transaction, run_id: int, after: int | None, also: Collection[int]) -> News:
+    """Of the attempts after one, and of some others. With no `after`, of those that are under way."""
+    if after is None:
+        after = attempts.newest_of_run(tx, run_id)
+        also = [each.id for each in attempts.in_state(tx, "sent", "claimed") if each.run_id == run_id]
+    found = attempts.of_run(tx, run_id, after=after, also=also)
+    specs = tasks.specs_of(tx, [each.task_id for each in found]) if found else {}
+    return News(
+        max([after, *(each.id for each in found)]),
+        [AttemptEvents(each.id, list(_events(each, specs[each.task_id]))) for each in found],
+    )
 
-    def _forget(self, attempt_id: int) -> None:
-        for kept in (self._told, self._subjects, self.under_way):
-            kept.pop(attempt_id, None)
+
+def _events(attempt: AttemptRecord, spec: TaskSpec) -> Iterator[Event]:
+    engine = f"{spec.engine} " if spec.engine != spec.engine_kind else ""
+    subject = f"{engine}{wording.subject(spec)}" + (f" round {spec.round}" if spec.round else "")
+    which = (
+        wording.place(attempt.device, attempt.slots),
+        show_id("task", attempt.task_id),
+        subject,
+        attempt.number,
+    )
+    for phase, detail in attempt.phases:
+        yield Event(*which, phase, detail)
+    if attempt.state == "settled" and attempt.judgement:
+        yield Event(*which, attempt.judgement.verdict, _outcome(attempt.judgement), is_end=True)
 
 
 def _outcome(judgement: Judgement) -> str:

@@ -1,7 +1,7 @@
 """Runs and their results as tables, with the findings that explain them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from farm.model.metric import metric_types
 from farm.model.result import Result, Run
@@ -13,6 +13,7 @@ from farm.report.table import Cell, Table, Toned
 SIMULATED = "Simulated device: its speeds say nothing about real hardware."
 
 _MOST_TASKS_NAMED = 6
+_LONGEST_REMARK = 48
 
 
 def runs_table(runs: Sequence[Run]) -> Table:
@@ -26,12 +27,25 @@ def runs_table(runs: Sequence[Run]) -> Table:
             Toned(run.outcome.status, run.outcome.status) if run.outcome else "",
             wording.ending(run),
             run.schedule or "",
+            run.submitted_by or "",
+            _brief(labels_text(run.labels)),
+            _brief(run.note or ""),
         ]
         for run in runs
     ]
     return Table(
-        ("run", "name", "started", "took", "state", "outcome", "tasks", "schedule"), rows
+        ("run", "name", "started", "took", "state", "outcome", "tasks", "schedule", "by", "labels", "note"),
+        rows,
     ).without_empty_columns()
+
+
+def labels_text(labels: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in labels.items())
+
+
+def _brief(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_REMARK else f"{line[: _LONGEST_REMARK - 1]}…"
 
 
 def results_table(results: Sequence[Result]) -> Table:

@@ -1,7 +1,7 @@
 """Each schedule, with how its last slot went."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -53,7 +53,9 @@ def schedule_states(tx: Transaction, *, outcomes: bool = True) -> list[ScheduleS
     for each in schedules.every(tx):
         last = runs.summaries(tx, runs.newest(tx, limit=1, schedule=each.name))
         last = with_outcomes(tx, last) if outcomes else last
-        states.append(ScheduleState(each, schedules.last_firing(tx, each.name), next(iter(last), None)))
+        # Clients get this, and the job's text is stored with nothing masked.
+        shown = replace(each, job_text=b"")
+        states.append(ScheduleState(shown, schedules.last_firing(tx, each.name), next(iter(last), None)))
     return states
 
 

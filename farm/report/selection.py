@@ -2,18 +2,18 @@
 
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from farm.model.errors import UserError
+from farm.model.errors import UserError, did_you_mean
 from farm.model.ids import read_id, show_id
 from farm.model.names import fits, quantization_of
-from farm.model.provenance import LabelFilter, has_labels
+from farm.model.provenance import LabelFilter, has_labels, read_label_filter
 from farm.model.result import Result
 from farm.model.values import parse_duration
 from farm.model.verdict import Verdict
-from farm.report.axes import check_axis, value_on
+from farm.report.axes import axis_named, check_axis, value_on
 from farm.report.matrix.models import model_key
 from farm.store import results, runs
 from farm.store.database import Database
@@ -65,6 +65,41 @@ class Selection:
         if axis == "model" and fits(model_key(value), [model_key(each) for each in patterns]):
             return True
         return fits(value, patterns) or (axis == "quantization" and value in map(quantization_of, patterns))
+
+
+def read_selection(
+    run_ids: Sequence[str],
+    *,
+    names: Sequence[str],
+    since: str | None,
+    verdicts: Sequence[str],
+    patterns: Iterable[tuple[str, Sequence[str] | None]],
+    labels: Sequence[str],
+) -> Selection:
+    """From filters as people write them. `patterns` are by field or parameter."""
+    by_axis: dict[str, list[str]] = {}
+    for axis, given in patterns:
+        if given:
+            by_axis.setdefault(axis_named(axis), []).extend(_patterns(given))
+    when = None if since is None else read_since(since)
+    return Selection(
+        run_ids, _patterns(names), when, read_verdicts(verdicts), by_axis, read_label_filter(labels)
+    )
+
+
+def _patterns(given: Sequence[str]) -> list[str]:
+    """Commas part several, but a name may hold one too."""
+    return list(
+        dict.fromkeys([*given, *(word.strip() for each in given for word in each.split(",") if word.strip())])
+    )
+
+
+def read_verdicts(given: Sequence[str]) -> list[Verdict]:
+    words = [word.strip().lower() for each in given for word in each.split(",") if word.strip()]
+    for word in words:
+        if word not in list(Verdict):
+            raise UserError(f"--verdict {word}: there is no such verdict.{did_you_mean(word, Verdict)}")
+    return [Verdict(word) for word in words]
 
 
 def read_since(text: str) -> float:

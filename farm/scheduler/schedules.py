@@ -65,7 +65,7 @@ class Firings:
         *,
         lease_seconds: float,
         worker: str | None = None,
-        on_start: Callable[[str], None] = lambda run: None,
+        on_start: Callable[[str], object] = lambda run: None,
     ) -> None:
         self._database = database
         self._plan = plan

@@ -1,45 +1,78 @@
 """What a client can ask for, by subject. Each subject is imported when it is first used, to start quickly.
 
 A request takes and returns plain values, never a transaction or the store. It prints nothing: what a person
-should read while it goes on is given to `notify`.
+should read while it goes on is given to `notify`. A request that is marked with `route` also works
+through FARM_URL, and so does one that only calls such requests.
 """
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from farm.config.settings import Settings
+from farm.model.access import Caller
+from farm.model.errors import UserError
+from farm.model.provenance import login
 
 if TYPE_CHECKING:
     from farm.service.bisections import Bisections
+    from farm.service.client import Client
     from farm.service.devices import Devices
     from farm.service.doctor import Doctor
+    from farm.service.files import Files
+    from farm.service.history import History
     from farm.service.imports import Imports
     from farm.service.inventory import Inventory
     from farm.service.jobs import Jobs
     from farm.service.reports import Reports
     from farm.service.runs import Runs
     from farm.service.schedules import Schedules
+    from farm.service.tokens import Tokens
     from farm.store.database import Database
+
+_MINE = re.compile(r"(?:^|(?<=[,.]))\s*mine\s*(?=$|[,.])", re.IGNORECASE)
 
 
 class Service:
-    """On the embedded store or the fleet's, as the settings say."""
+    """On the embedded store, on the fleet's, or through a server, as the settings say."""
 
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         self.settings = settings
         self.notify = notify
+        # Whoever can open the store can do anything to it.
+        self.caller = Caller(login(), "admin", by_token=False)
+
+    def for_caller(self, caller: Caller, database: "Database") -> "Service":
+        """What a server answers one request with."""
+        own = Service(self.settings, lambda _: None)
+        own.caller, own.database = caller, database
+        return own
 
     @cached_property
     def database(self) -> "Database":
         """For the requests, and for a server on this host."""
+        if self.settings.url:
+            raise UserError(
+                "this needs the farm's store, and FARM_URL does not offer it. "
+                "Run it on one of the farm's own hosts, without FARM_URL."
+            )
         from farm.store.database import open_database
 
         return open_database(self.settings.store_url)
 
+    @cached_property
+    def client(self) -> "Client | None":
+        if not self.settings.url:
+            return None
+        from farm.service.client import Client
+
+        return Client(self.settings.url, self.settings.token)
+
     def close(self) -> None:
-        if "database" in self.__dict__:
-            self.database.close()
+        for name in ("database", "client"):
+            if opened := vars(self).get(name):
+                opened.close()
 
     def start_logging(self, default_level: str = "warning") -> None:
         import structlog
@@ -72,6 +105,24 @@ class Service:
         from farm.service.reports import Reports
 
         return Reports(self)
+
+    @property
+    def history(self) -> "History":
+        from farm.service.history import History
+
+        return History(self)
+
+    @property
+    def files(self) -> "Files":
+        from farm.service.files import Files
+
+        return Files(self)
+
+    @property
+    def tokens(self) -> "Tokens":
+        from farm.service.tokens import Tokens
+
+        return Tokens(self)
 
     @property
     def schedules(self) -> "Schedules":
@@ -111,6 +162,8 @@ class Requests:
         self._service = service
         self._settings = service.settings
         self._notify = service.notify
+        self._caller = service.caller
+        self.client = service.client
 
     @property
     def _database(self) -> "Database":
@@ -118,3 +171,12 @@ class Requests:
 
     def _warn(self, text: str) -> None:
         self._notify(f"warning: {text}")
+
+    def _with_mine(self, runs: str) -> str:
+        """`mine` stands for the caller's newest run, also in `mine,r3` and `r3..mine`."""
+        if not _MINE.search(runs):
+            return runs
+        from farm.store.runs import newest_of
+
+        with self._database.read() as tx:
+            return _MINE.sub(f"r{newest_of(tx, self._caller.name)}", runs)

@@ -7,7 +7,6 @@ from pathlib import Path, PurePosixPath
 
 from farm.artifacts import commits
 from farm.checks.operators import listed
-from farm.config.document import Document
 from farm.model.bisection import Bisection, Build, Cell, Repository
 from farm.model.device import DeviceFacts
 from farm.model.errors import UserError, did_you_mean
@@ -15,17 +14,20 @@ from farm.model.evidence import Evidence
 from farm.model.ids import read_id, show_id
 from farm.model.metric import BUILT_IN_METRICS
 from farm.model.plan import Plan, Pool
+from farm.model.provenance import BUILD_LABELS, Provenance
 from farm.model.secrets import url_credentials
 from farm.model.task import TaskSpec
 from farm.planning import bisection as planning
 from farm.planning.devices import choose_devices
 from farm.planning.job_file import read_job
+from farm.planning.provenance import ci_job
 from farm.report.bisection import BisectionView, read_bisection
 from farm.report.history.alert_ends import alert_ends, commit_names
 from farm.report.task import TaskDetail, task_detail
 from farm.service import Requests
 from farm.service.attendant import BuildMaker
-from farm.service.jobs import EMBEDDED_WAIT_FOR_DEVICE
+from farm.service.jobs import EMBEDDED_WAIT_FOR_DEVICE, JobSource
+from farm.service.routes import route
 from farm.store import bisections, runs, tasks
 
 _BUILDS_NAMED = 100
@@ -67,9 +69,10 @@ class Candidates:
 
 
 class Bisections(Requests):
-    def of_job(
+    def start(
         self,
-        job: Path,
+        job: JobSource | None,
+        alert: int | None,
         candidates: Candidates,
         *,
         variables: Mapping[str, str],
@@ -77,17 +80,39 @@ class Bisections(Requests):
         engine: str | None,
         metric: str | None,
     ) -> str:
-        """Returns its run. The job is planned on the good build, so all builds get one model."""
+        """Returns its run."""
+        if job is not None and alert is None:
+            return self._of_job(job, candidates, variables, devices, engine, metric)
+        if job is not None or alert is None:
+            raise UserError(
+                "name either a job file or an --alert, as in: farm bisect job.yaml --builds 'builds/*'"
+            )
+        if variables or devices or engine:
+            raise UserError(
+                "--alert repeats the alert's own task, so it takes no --set, --device or --engine."
+            )
+        return self._of_alert(alert, candidates, metric)
+
+    def _of_job(
+        self,
+        job: JobSource,
+        candidates: Candidates,
+        variables: Mapping[str, str],
+        devices: Collection[str],
+        engine: str | None,
+        metric: str | None,
+    ) -> str:
+        """The job is planned on the good build, so all builds get one model."""
         from workers.devices.lookup import device_lookup
 
+        lookup = device_lookup(self._database, self._settings)
         repository = candidates.repository()
-        builds, document = candidates.listed(repository), Document.load(job, variables)
+        builds, document = candidates.listed(repository), self._service.jobs.document(job, variables)
         unbuilt, name = planning.with_build(document, engine, builds[0].name)
         file = read_job(unbuilt)
         searched = next(each for each in file.engines if name in (None, each.name))
         programs = planning.programs_of(searched.entry.kind, file.kinds)
         # A mistake in the inventory should not wait for two builds.
-        lookup = device_lookup(self._database, self._settings)
         choose_devices(file, lookup, devices, lambda _: None, needs_answer=False)
         search = Bisection(
             builds=tuple(builds),
@@ -109,7 +134,7 @@ class Bisections(Requests):
         target = self._service.devices.facts().get(next(iter(cells[0][1].members), ""), search.target)
         return self._start(search.model_copy(update={"target": target}), plan, cells)
 
-    def of_alert(self, number: int, candidates: Candidates, *, metric: str | None) -> str:
+    def _of_alert(self, number: int, candidates: Candidates, metric: str | None) -> str:
         """The cell is the alert's own task, on the device that ran it."""
         repository, ends = candidates.repository(), alert_ends(self._database, number)
         with self._database.read() as tx:
@@ -140,9 +165,11 @@ class Bisections(Requests):
         wait = None if self._settings.is_fleet else EMBEDDED_WAIT_FOR_DEVICE
         return self._start(search, Plan(ends.name, job, (), (), wait_for_device=wait), [(task.spec, pool)])
 
+    @route("GET", "/runs/{run}/bisection")
     def view(self, run: str) -> BisectionView | None:
+        run = self._service.runs.id_of(run)
         with self._database.read() as tx:
-            return read_bisection(tx, show_id("run", runs.named(tx, run).id))
+            return read_bisection(tx, run)
 
     def _start(self, search: Bisection, plan: Plan, cells: Sequence[tuple[TaskSpec, Pool]]) -> str:
         maker = BuildMaker(self._settings, self._notify)
@@ -152,10 +179,14 @@ class Bisections(Requests):
             self._notify(
                 f"the builds, in order: {listed([each.label for each in search.builds], _BUILDS_NAMED)}"
             )
+        # No one commit or version names its builds.
+        labels = {name: value for name, value in plan.provenance.labels.items() if name not in BUILD_LABELS}
+        provenance = Provenance(labels=labels, variables=plan.provenance.variables, ci=ci_job())
         empty = Plan(f"bisect {plan.name}", plan.job, (), (), plan.priority, None, plan.wait_for_device)
+        empty = self._service.jobs.signed(replace(empty, provenance=provenance, job_text=plan.job_text))
         plain = {"round": None, "shared_start": None, "names_operators": False, "expected_failures": ()}
         with self._database.write() as tx:
-            run_id = runs.create(tx, empty, worker=None if self._settings.is_fleet else runs.NOBODY)
+            run_id = runs.create(tx, empty, worker=self._service.jobs.first_worker)
             own = [
                 Cell(spec=spec.model_copy(update=plain), pool_id=runs.add_pool(tx, run_id, pool))
                 for spec, pool in cells

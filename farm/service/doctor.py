@@ -26,8 +26,12 @@ class Doctor(Requests):
     def examine(self) -> Iterator[Diagnosis]:
         self._service.start_logging()
         parts = {"store": self._store, "cache": self._cache, "fleet": self._fleet, "adb": self._adb}
+        if self.client:
+            parts = {"server": self._server, "cache": self._cache}
+        else:
+            parts["inventory"] = self._devices
         yield Diagnosis("ok", "engines", ", ".join(plugin_names("engine")))
-        for what, look in (parts | {"inventory": self._devices}).items():
+        for what, look in parts.items():
             try:
                 yield from look()
             except FarmError as error:
@@ -52,6 +56,15 @@ class Doctor(Requests):
             twin = Diagnosis("problem", device.name, f"It is the same device as {first}. Remove one of them.")
             found.append(_diagnose(device) if first == device.name else twin)
         return drift + found
+
+    def _server(self) -> Iterator[Diagnosis]:
+        assert self.client is not None
+        about = self._service.tokens.about()
+        mode = "fleet" if about.is_fleet else "embedded"
+        yield Diagnosis("ok", "server", f"{self.client.url} (farm {about.version}, {mode})")
+        yield Diagnosis("ok", "token", f"{about.caller.name}, with the role {about.caller.role}")
+        if not about.has_scheduler:
+            yield Diagnosis("problem", "scheduler", "None is running. Start `farm scheduler` on the server.")
 
     def _store(self) -> Iterator[Diagnosis]:
         mode = "fleet" if self._settings.is_fleet else "embedded"

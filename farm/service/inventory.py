@@ -35,7 +35,7 @@ class Sighting:
 class Inventory(Requests):
     def forget_deleted_files(self) -> None:
         """The embedded store drops the devices of inventory files that are gone, such as a lab's."""
-        if not self._settings.is_fleet and Path(self._settings.store_url.partition(":///")[2]).is_file():
+        if self._service.runs.runs_here and Path(self._settings.store_url.partition(":///")[2]).is_file():
             with self._database.write() as tx:
                 devices.drop_missing_inventories(tx, inventory_key(self._settings))
 

@@ -1,17 +1,18 @@
-"""Questions about results, tasks, history, alerts and the queue."""
+"""Questions about results, tasks and the queue."""
 
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import Annotated
 
-from farm.model.artifact import Artifact
-from farm.model.comparison import Comparison
-from farm.model.errors import ServiceError, UserError, did_you_mean
+from pydantic import Field
+
+from farm.model.comparison import DEFAULT_MARGIN, Comparison
+from farm.model.errors import ServiceError, UserError
 from farm.model.ids import read_id
+from farm.model.provenance import read_label_filter
 from farm.model.result import Result
+from farm.model.verdict import Verdict
+from farm.report.axes import axis_named
 from farm.report.best import Choice, Limit, choose
 from farm.report.comparison.sides import compare_named
 from farm.report.matrix import Matrix, build_matrix
@@ -20,28 +21,44 @@ from farm.report.selection import Selection
 from farm.report.status import Status, read_status
 from farm.report.task import TaskDetail, task_detail
 from farm.service import Requests
-from farm.store import alerts, devices, results
-
-if TYPE_CHECKING:
-    from farm.report.history import Series
+from farm.service.routes import route
+from farm.store import devices
 
 
 class Reports(Requests):
     def results(self, selection: Selection) -> Iterator[Result]:
-        return selection.results(self._database)
+        match, labels = (
+            [f"{name}={pattern}" for name, patterns in each.items() for pattern in patterns]
+            for each in (selection.patterns, selection.labels)
+        )
+        return self._results(
+            selection.runs, selection.names, selection.since, list(selection.verdicts), match, labels
+        )
 
-    def task(self, name: str) -> TaskDetail:
+    @route("GET", "/results")
+    def _results(
+        self,
+        runs: Sequence[str] = (),
+        names: Sequence[str] = (),
+        since: Annotated[float, Field(allow_inf_nan=False)] | None = None,
+        verdicts: Sequence[Verdict] = (),
+        match: Sequence[str] = (),
+        labels: Sequence[str] = (),
+    ) -> Iterator[Result]:
+        """With no `runs`, of all. `match` takes FIELD=PATTERN, as in model=qwen* or threads=4."""
+        patterns: dict[str, list[str]] = {}
+        for axis, _, pattern in (each.partition("=") for each in match):
+            patterns.setdefault(axis_named(axis), []).append(pattern)
+        ids = self._service.runs.ids_of(runs)
+        return Selection(ids, names, since, verdicts, patterns, read_label_filter(labels)).results(
+            self._database
+        )
+
+    @route("GET", "/tasks/{task}")
+    def task(self, task: str) -> TaskDetail:
+        """With its attempts and their evidence. An attempt's id gives that attempt alone."""
         with self._database.read() as tx:
-            return task_detail(tx, name)
-
-    def save_collected(self, file: Artifact, target: Path) -> None:
-        """The target appears whole or not at all."""
-        from farm.artifacts.collected import collected_file
-
-        source = collected_file(file, self._settings)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=target.parent) as folder:
-            shutil.copyfile(source, Path(folder, "part")).replace(target)
+            return task_detail(tx, task)
 
     def repro_script(self, task: str) -> str:
         from farm.artifacts.cache import Cache
@@ -66,8 +83,18 @@ class Reports(Requests):
             )
         return repro_script(detail.result, ran[-1], device.entry, Cache(self._settings.cache))
 
-    def compare(self, baseline: str, candidate: str | None, scope: str, *, margin: float) -> Comparison:
-        return compare_named(self._database, baseline, candidate, scope, margin=margin)
+    @route("GET", "/comparison")
+    def compare(
+        self,
+        baseline: str,
+        candidate: str | None = None,
+        scope: str = "",
+        *,
+        margin: Annotated[float, Field(gt=0, lt=1)] = DEFAULT_MARGIN,
+    ) -> Comparison:
+        """The sides are those of `farm compare`, and `scope` is its --run."""
+        sides = self._with_mine(baseline), candidate and self._with_mine(candidate)
+        return compare_named(self._database, *sides, self._with_mine(scope), margin=margin)
 
     def best(self, runs: Sequence[str], by: str | None, limits: Sequence[Limit]) -> Choice:
         return choose(chain.from_iterable(map(self._service.runs.results, runs)), by, limits)
@@ -91,37 +118,21 @@ class Reports(Requests):
             value=value,
         )
 
-    def html(self, run: str) -> str:
+    @route("GET", "/report")
+    def html(self, runs: Sequence[str]) -> str:
+        """One self-contained page."""
         from farm.web.report import html_report
 
-        return html_report(self._database, run)
+        return html_report(self._database, ",".join(self._service.runs.ids_of(runs)))
 
-    def history(self, name: str | None, limit: int) -> list["Series"]:
-        from farm.report.history import trends
-
-        with self._database.read() as tx:
-            known = set(results.run_names(tx).values())
-        if name and name not in known:
-            raise UserError(f"no run is of a job named '{name}'.{did_you_mean(name, known)}")
-        return trends(self._database, name=name, limit=limit)
-
-    def newest_alerts(self, *, limit: int, acknowledged: bool) -> Sequence[alerts.Alert]:
-        with self._database.read() as tx:
-            return alerts.newest(tx, limit=limit, acknowledged=acknowledged)
-
-    def acknowledge(self, numbers: Sequence[str], note: str | None) -> int:
-        """One of `numbers` may be `all`. Returns how many were open."""
-        ids = {n: int(n) if n.isdecimal() and len(n) < 19 else 0 for n in numbers if n != "all"}
-        with self._database.write() as tx:
-            known = alerts.existing(tx, list(ids.values()))
-            if missing := [word for word, number in ids.items() if number not in known]:
-                raise UserError(f"there is no alert {missing[0]}. `farm alerts` lists their numbers.")
-            return alerts.acknowledge(tx, None if "all" in numbers else known, note)
-
-    def queue(self, *, run_id: str | None = None, limit: int = 50) -> list[Waiting]:
+    @route("GET", "/queue")
+    def queue(
+        self, *, run_id: str | None = None, limit: Annotated[int, Field(ge=1, lt=2**31)] = 50
+    ) -> list[Waiting]:
         with self._database.read() as tx:
             return waiting_tasks(tx, run_id=read_id("run", run_id) if run_id else None, limit=limit)
 
+    @route("GET", "/status")
     def status(self) -> tuple[str, Status, list[str]]:
         """The store's address, what it holds, and what needs a person."""
         with self._database.read() as tx:

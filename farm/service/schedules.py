@@ -9,6 +9,7 @@ from farm.planning.schedules import ScheduleOptions, new_schedule, scheduled_job
 from farm.report.schedules import ScheduleState, schedule_states
 from farm.scheduler.schedules import as_scheduled, why_not_now
 from farm.service import Requests
+from farm.service.routes import route
 from farm.store import schedules, workers
 from farm.store.schedules import Schedule
 
@@ -34,6 +35,7 @@ class Schedules(Requests):
             schedules.save(tx, added)
             return added, any(each.alive and each.role == "scheduler" for each in workers.every(tx))
 
+    @route("GET", "/schedules")
     def states(self) -> Sequence[ScheduleState]:
         with self._database.read() as tx:
             return schedule_states(tx)

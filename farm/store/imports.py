@@ -7,9 +7,10 @@ import sqlalchemy as sa
 from farm.model.evidence import Evidence
 from farm.model.verdict import Judgement
 from farm.store import attempts as attempt_store
+from farm.store import runs as run_store
 from farm.store import tasks as task_store
 from farm.store.database import Transaction
-from farm.store.tables import alerts, attempts, evidence, pools, runs, tasks
+from farm.store.tables import attempts, runs, tasks
 
 
 def add_finished(
@@ -51,17 +52,8 @@ def remove_others(tx: Transaction, digest: str, *, keep: int) -> int | None:
     others = runs.c.import_hash.startswith(f"{digest}:") & (runs.c.id != keep)
     found = tx.execute(sa.select(runs.c.id, runs.c.ended_at).where(others)).all()
     for run in found:
-        remove(tx, run.id)
+        run_store.remove(tx, run.id)
     return next((run.id for run in found if run.ended_at is not None), None)
-
-
-def remove(tx: Transaction, run_id: int) -> None:
-    own = sa.select(attempts.c.id).where(attempts.c.run_id == run_id)
-    tx.execute(evidence.delete().where(evidence.c.attempt_id.in_(own)))
-    tx.execute(alerts.delete().where(alerts.c.raised_by == run_id))
-    for table in (alerts, attempts, tasks, pools):
-        tx.execute(table.delete().where(table.c.run_id == run_id))
-    tx.execute(runs.delete().where(runs.c.id == run_id))
 
 
 def delivered_attempts(tx: Transaction, run_id: int) -> Sequence[int]:

@@ -13,11 +13,11 @@ from farm.model.plan import Plan, Pool
 from farm.model.provenance import LabelFilter, Provenance
 from farm.model.result import Run, RunState
 from farm.model.verdict import Verdict
-from farm.store import bisections
+from farm.store import bisections, tables
 from farm.store import tasks as task_store
 from farm.store import workers as worker_store
 from farm.store.database import Transaction
-from farm.store.tables import pool_members, pools, runs, tasks, workers
+from farm.store.tables import attempts, pool_members, pools, runs, tasks, workers
 
 NOBODY = "-"
 """The worker of an embedded run that no process has taken up yet."""
@@ -182,14 +182,13 @@ def summaries(tx: Transaction, records: Sequence[RunRecord]) -> list[Run]:
     )
     for run_id, verdict, count in tx.execute(tally.where(tasks.c.run_id.in_([run.id for run in records]))):
         counts[run_id][verdict] = count
-    alive = set(tx.execute(worker_store.alive(tx)).scalars())
-    unattended = bisections.unattended(tx, [run.id for run in records if run.ended_at is None])
+    state = states(tx, records)
     return [
         Run(
             id=show_id("run", run.id),
             name=run.name,
             job=run.job,
-            state=_state(run, alive, unattended, tx.now),
+            state=state[run.id],
             created_at=run.created_at,
             ended_at=run.ended_at,
             tasks=sum(counts[run.id].values()),
@@ -202,6 +201,12 @@ def summaries(tx: Transaction, records: Sequence[RunRecord]) -> list[Run]:
         )
         for run in records
     ]
+
+
+def states(tx: Transaction, records: Sequence[RunRecord]) -> dict[int, RunState]:
+    alive = set(tx.execute(worker_store.alive(tx)).scalars())
+    unattended = bisections.unattended(tx, [run.id for run in records if run.ended_at is None])
+    return {run.id: _state(run, alive, unattended, tx.now) for run in records}
 
 
 def _state(run: RunRecord, alive: set[str], unattended: set[int], now: float) -> RunState:
@@ -234,6 +239,43 @@ def adopt(tx: Transaction, run_id: int, worker: str) -> bool:
     """Makes this process the one that runs its attempts, unless another one still does."""
     unattended = (runs.c.id == run_id) & runs.c.worker.not_in(sa.select(workers.c.name))
     return bool(tx.execute(runs.update().where(unattended).values(worker=worker, resumed_at=tx.now)).rowcount)
+
+
+def leave_to_scheduler(tx: Transaction, run_id: int) -> None:
+    adopt(tx, run_id, FOR_THE_SCHEDULER)
+
+
+def left_to_scheduler(tx: Transaction) -> list[int]:
+    """A client cannot start a process here, so its run is also taken up again when one has died."""
+    unattended = _RECORD.where(runs.c.ended_at.is_(None), runs.c.worker.not_in(sa.select(workers.c.name)))
+    return [
+        run.id
+        for run in _records(tx, unattended)
+        if run.worker == FOR_THE_SCHEDULER or run.provenance.by_token
+    ]
+
+
+def remove(tx: Transaction, run_id: int) -> None:
+    own_attempts, own_tasks, own_pools = (
+        sa.select(each.c.id).where(each.c.run_id == run_id) for each in (attempts, tasks, pools)
+    )
+    tx.execute(tables.evidence.delete().where(tables.evidence.c.attempt_id.in_(own_attempts)))
+    tx.execute(tables.waits.delete().where(tables.waits.c.task_id.in_(own_tasks)))
+    tx.execute(pool_members.delete().where(pool_members.c.pool_id.in_(own_pools)))
+    tx.execute(tables.alerts.delete().where(tables.alerts.c.raised_by == run_id))
+    tx.execute(tables.firings.update().where(tables.firings.c.run_id == run_id).values(run_id=None))
+    for table in (tables.alerts, tables.bisections, attempts, tasks, pools):
+        tx.execute(table.delete().where(table.c.run_id == run_id))
+    tx.execute(runs.delete().where(runs.c.id == run_id))
+
+
+def pools_of(tx: Transaction, run_id: int) -> dict[int, Pool]:
+    """Their members go by the devices' ids."""
+    members: dict[int, dict[str, int]] = defaultdict(dict)
+    for row in tx.execute(sa.select(pool_members).join(pools).where(pools.c.run_id == run_id)):
+        members[row.pool_id][row.device] = row.inputs_index
+    rows = tx.execute(sa.select(pools).where(pools.c.run_id == run_id).order_by(pools.c.id))
+    return {row.id: Pool(row.label, members[row.id], row.why_empty) for row in rows}
 
 
 def reopen(tx: Transaction, run_id: int) -> None:

@@ -100,6 +100,23 @@ def get(tx: Transaction, task_id: int) -> TaskRecord:
     return found[0]
 
 
+def of_run(tx: Transaction, run_id: int) -> list[TaskRecord]:
+    return _records(tx, tasks.c.run_id == run_id)
+
+
+def specs_of(tx: Transaction, task_ids: Collection[int]) -> dict[int, TaskSpec]:
+    return {
+        row.id: row.spec
+        for row in tx.execute(sa.select(tasks.c.id, tasks.c.spec).where(tasks.c.id.in_(task_ids)))
+    }
+
+
+def waits_in_run(tx: Transaction, run_id: int) -> list[tuple[int, int]]:
+    """Each is a task, and one that it waits for."""
+    query = sa.select(waits).join(tasks, tasks.c.id == waits.c.task_id).where(tasks.c.run_id == run_id)
+    return [(row.task_id, row.for_id) for row in tx.execute(query)]
+
+
 def in_group(tx: Transaction, group_id: int) -> list[TaskRecord]:
     return _records(tx, tasks.c.group_id == group_id)
 

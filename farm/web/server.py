@@ -13,7 +13,7 @@ def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
     if not (has_token or is_loopback(host)):
         raise UserError(
             f"--host {host} would show every log and result to the network, so it needs a token. "
-            f"To make one: {HOW_TO_MAKE_A_TOKEN}"
+            f"Make one with `farm token add NAME --role read`, or with: {HOW_TO_MAKE_A_TOKEN}"
         )
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -63,7 +63,7 @@ def test_nothing_can_be_written_and_nothing_comes_from_a_cdn(filled):
     client = client_of(filled.database)
     for method in ("POST", "PUT", "PATCH", "DELETE"):
         assert client.request(method, "/api/runs/r1").status_code == 405
-    for path in ("/docs", "/redoc", "/openapi.json", "/static/..%2Fapp.py"):
+    for path in ("/docs", "/redoc", "/static/..%2Fapp.py"):
         assert client.get(path).status_code == 404
     for path in ("/", "/api/fleet", "/no"):
         policy = client.get(path).headers["Content-Security-Policy"]

@@ -25,6 +25,16 @@ _PROBES_AT_ONCE = 16
 _FIRST_PROBE_SECONDS = 20
 
 
+def this_computer() -> DeviceFacts:
+    library, version = platform.libc_ver()
+    return DeviceFacts(
+        platform="linux",
+        system="macos" if sys.platform == "darwin" else "linux",
+        arch=platform.machine(),
+        glibc=version if library == "glibc" else None,
+    )
+
+
 class _Lookup:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
@@ -34,13 +44,7 @@ class _Lookup:
         self._listings: dict[tuple[str, str], Sequence[str]] = {}
 
     def host(self) -> DeviceFacts:
-        library, version = platform.libc_ver()
-        return DeviceFacts(
-            platform="linux",
-            system="macos" if sys.platform == "darwin" else "linux",
-            arch=platform.machine(),
-            glibc=version if library == "glibc" else None,
-        )
+        return this_computer()
 
     def glob(self, device: KnownDevice, pattern: str) -> Sequence[str]:
         if (device.name, pattern) not in self._listings:

@@ -23,7 +23,7 @@ from workers.fleet.service import (
     offer_metrics,
 )
 from workers.outage import BackgroundThreads, Outage
-from workers.submits import attend_in_background, release_dead_submits
+from workers.submits import ClientRuns, attend_in_background, release_dead_submits
 
 _FLEET_PERIOD = 0.5
 # An embedded run has a scheduler of its own. This one only has to notice deadlines.
@@ -70,6 +70,8 @@ def run_scheduler(settings: Settings, plan: Callable[[Schedule], Plan], metrics_
     chores.start(
         "reporting", lambda: report_finished_runs(database, settings.webhook_url), _REPORT_PERIOD, stop
     )
+    if not settings.is_fleet:
+        chores.start("starting clients' runs", ClientRuns(database, settings).step, _HEARTBEAT, stop)
     chores.repeat("scheduling", schedule, 0, stop)
     with contextlib.suppress(ServiceError), database.write() as tx:
         workers.check_out(tx, name)

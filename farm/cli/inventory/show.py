@@ -18,14 +18,14 @@ def list_(inventory: Inventory = None, as_json: AsJson = False) -> None:
     """List devices with their state, temperature, battery and task."""
     devices = open_service(inventory).devices
     empty = "No devices yet. Add some with `farm inventory discover --add`, `add` or `sync`."
-    print_list("devices", devices.fresh_states(devices.named()), devices_table, as_json, empty)
+    print_list("devices", devices.fresh_states(), devices_table, as_json, empty)
 
 
 def show(device: DeviceName, inventory: Inventory = None, as_json: AsJson = False) -> None:
     """Show a device's entry, probed facts, sensors and slots."""
     devices = open_service(inventory).devices
     record = devices.get(device)
-    state, entry = devices.fresh_states([record])[0], record.entry
+    state, entry = devices.fresh_states([record.name])[0], record.entry
     if as_json:
         print_versioned(device=state.as_json(), entry=entry.model_dump(mode="json", exclude_defaults=True))
     else:

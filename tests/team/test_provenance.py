@@ -1,0 +1,152 @@
+"""Who ran what; running it again, and deleting it."""
+
+import getpass
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy
+import pytest
+
+from farm.api import UserError
+from farm.store import tables
+
+FAILS_AT_2 = '#!/bin/sh\n[ "$3" != 2 ] || exit 1\necho "decode: ${SPEED:-10}$3"\n'
+ENGINE = {
+    "kind": "command",
+    "from": "build",
+    "run": ["timed-engine", "{model}", "0", "{point}"],
+    "metrics": {"decode_tps": {"pattern": r"decode: (\S+)"}},
+}
+JOB = {"models": {"tiny": Path("model.bin")}, "benchmark": {"point": 1}, "thermal": {"settle": "1s"}}
+GITHUB = {
+    "GITHUB_SHA": "f00d" * 10,
+    "GITHUB_SERVER_URL": "https://git.test",
+    "GITHUB_REPOSITORY": "a/b",
+    "GITHUB_RUN_ID": "7",
+}
+
+
+def test_a_run_records_where_it_came_from_and_no_secret(workbench):
+    job = workbench.job(
+        labels={"team": "${TEAM}"}, setup=["true ${API_TOKEN} 'https://hub.test/m?sv=${SIGNED}'"]
+    )
+    text = f"# from https://me:hunter2@hub.test/x\r\n{job.read_text()}"
+    job.write_text(text, encoding="utf-16")
+    options = ("--label", "commit=abc123", "--note", "fused\nkernel", "--set", "TEAM=npu", "--detach")
+    workbench.farm.wait(
+        workbench.cli(
+            "submit", job, *options, **GITHUB, API_TOKEN="t0ps3cret", SIGNED="s1gned"
+        ).stdout.strip()
+    )
+    [listed], shown = workbench.json("runs")["runs"], workbench.json("show", "mine")
+    assert (listed["labels"], listed["note"]) == ({"team": "npu", "commit": "abc123"}, "fused\nkernel")
+    assert (listed["submitted_by"], listed["variables"]) == (getpass.getuser(), {"TEAM": "npu"})
+    assert listed["ci"] == {"commit": "f00d" * 10, "url": "https://git.test/a/b/actions/runs/7"}
+    assert shown["job_text"].startswith("# from https://***@hub.test/x\r\nengine:")
+    said = workbench.cli("show", "r1").stdout
+    assert all(each in said for each in ("commit=abc123", "TEAM=npu", "actions/runs/7", "team: ${TEAM}"))
+    assert not any(each in f"{said}{shown}" for each in ("hunter2", "t0ps3cret", "s1gned"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "why"), [({"a b": "x"}, "cannot name a label"), ({"a": "x" * 501}, "longer than 500")]
+)
+def test_a_bad_label_is_refused(workbench, labels, why):
+    with pytest.raises(UserError, match=f"--label: .*{why}"):
+        workbench.farm.submit(workbench.job(), labels=labels)
+    with pytest.raises(UserError, match=rf"job.yaml:\d+: .*{why}"):
+        workbench.farm.submit(workbench.job(labels=labels))
+
+
+def test_labels_filter_runs_results_and_history(workbench):
+    farm, _ = workbench.farm, workbench.job()
+    engines = {name: ENGINE | {"labels": {"commit": name * 3}} for name in "ab"}
+    for job, labels in (
+        ({"engines": engines}, {"pr": 7}),
+        ({"engine": ENGINE}, {"commit": "aaa"}),
+        ({"engine": ENGINE}, {}),
+    ):
+        farm.wait(farm.submit(JOB | job, labels=labels))
+    assert [each.id for each in farm.runs(labels={"commit": "AA*"})] == ["r2", "r1"]
+    assert [each.id for each in farm.runs(labels={"commit": "aaa"}, limit=1)] == ["r2"]
+    assert farm.runs(labels={"commit": "aaa", "pr": 8}) == []
+    assert [(each.run, each.engine) for each in farm.results(labels={"commit": "aaa"})] == [
+        ("r1", "a"),
+        ("r2", "command"),
+    ]
+    assert [
+        each["task"]
+        for each in workbench.json("results", "--label", "commit=bbb", "--label", "pr")["results"]
+    ] == ["t2"]
+    series = workbench.json("history", "--label", "commit=aaa")["series"]
+    assert {point["task"] for each in series for point in each["points"]} == {"t1", "t3"}
+
+
+def test_a_rerun_has_the_chosen_tasks_with_the_files_that_they_had(workbench):
+    farm, job = workbench.farm, workbench.job(engine=FAILS_AT_2, benchmark={"point": [1, 2, 3]})
+    first = list(farm.results(farm.wait(farm.submit(job, labels={"commit": "abc"}, note="first"))))
+    workbench.job()
+    [again] = workbench.json("rerun", "last", "--verdict", "failed", status=1)["results"]
+    assert (again["run"], again["params"], again["build"]) == ("r2", {"point": 2}, first[1].build)
+    whole = farm.wait(farm.rerun("r1", labels={"try": 2}))
+    assert (whole.labels, whole.note, whole.provenance.rerun_of) == (
+        {"commit": "abc", "try": "2"},
+        "first",
+        "r1",
+    )
+    assert [each.verdict for each in farm.results(whole)] == ["ok", "failed", "ok"]
+    with pytest.raises(UserError, match="no task that is wrong"):
+        farm.rerun("r1", verdict="wrong")
+    workbench.cli("gc", "--older-than", "0s")
+    with pytest.raises(UserError, match="does not have build"):
+        farm.rerun("r1")
+
+
+def test_a_paired_run_is_paired_again_and_can_be_deleted_whole(workbench):
+    farm, _ = workbench.farm, workbench.job(engine=FAILS_AT_2)
+    engines = {"old": ENGINE, "new": ENGINE | {"env": {"SPEED": 5}}}
+    first = farm.wait(farm.submit(JOB | {"engines": engines, "baseline": "old", "paired": {"rounds": 3}}))
+    again = farm.wait(farm.rerun(first))
+    assert [(each.engine, each.round) for each in farm.results(again)] == [
+        (each.engine, each.round) for each in farm.results(first)
+    ]
+    assert [row.outcome for row in farm.compare(again).regressions] == ["slower"]
+    workbench.cli("delete", "r1..r2")
+    kept = {"identity", "devices", "slots"}
+    with closing(sqlite3.connect(farm.database.address)) as store:
+        assert {
+            name for name in tables.metadata.tables if store.execute(f"select 1 from {name}").fetchone()
+        } == kept
+    assert farm.submit(workbench.job()) == "r3"
+
+
+def test_python_takes_a_mapping_and_gives_flat_records(workbench):
+    farm, _ = workbench.farm, workbench.job(engine=FAILS_AT_2)
+    runs = [
+        farm.wait(farm.submit(JOB | {"engine": ENGINE, "benchmark": {"point": points}}, labels={"n": 1}))
+        for points in (range(1, 3), numpy.array([3]))
+    ]
+    records = farm.records(runs)
+    assert [
+        (each["point"], each.get("decode_tps"), each["verdict"], each["labels.n"]) for each in records
+    ] == [(1, 101, "ok", "1"), (2, None, "failed", "1"), (3, 103, "ok", "1")]
+    assert {type(value) for each in records for value in each.values()} <= {str, int, float, bool, type(None)}
+    assert [each.task for each in farm.results(verdict="ok", params={"point": [2, 3]})] == ["t3"]
+    assert farm.records([]) == []
+    assert [each.params["point"] for each in farm.best(runs, where="decode_tps>102").results] == [3]
+    with pytest.raises(UserError, match="Did you mean 'model'"):
+        farm.results(models="tiny")
+    with pytest.raises(UserError, match=r"job:thermal.setle: .*Did you mean 'settle'"):
+        farm.submit(JOB | {"engine": ENGINE, "thermal": {"setle": 1}})
+    with pytest.raises(UserError, match="a function"):
+        farm.submit(JOB | {"engine": lambda: None})
+
+
+def test_python_bisects(workbench):
+    for number in range(1, 4):
+        workbench.job(engine=f"#!/bin/sh\necho decode: 10\nexit {int(number > 1)} # {number}\n")
+        Path("build").rename(f"b{number}")
+    found = workbench.farm.bisect(JOB | {"engine": ENGINE}, builds="b[123]")
+    assert Path(found.culprit).name == "b2"
+    assert found.as_json()["run"] == found.run == workbench.farm.run("mine").id
