@@ -103,8 +103,9 @@ services:
       <<: *environment
       FARM_WEB_TOKEN: ${FARM_WEB_TOKEN:?run deploy/make-env}
     ports: ["${FARM_BIND:-127.0.0.1}:8420:8420"]
-    # For the files that attempts collect.
+    # For what clients upload, and the files that attempts collect. `gc` tidies both.
     volumes:
+      - scheduler:/var/lib/farm
       - *artifacts
 
   gc:
