@@ -1,7 +1,7 @@
 """A YAML file that remembers its lines, so that every error can name one."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,7 @@ from farm.model.errors import UserError, did_you_mean
 Parsed = TypeVar("Parsed")
 
 _MAPPING = Path("job")
-_MOST_ERRORS = 10
+_MOST_ERRORS = 50
 _WANTED = {
     "dict_type": "keys and values",
     "model_type": "keys and values",
@@ -31,6 +31,26 @@ _WANTED = {
     "bool_type": "true or false",
     "bool_parsing": "true or false",
 }
+
+
+@dataclass(frozen=True)
+class Mistake:
+    line: int
+    text: str
+    """With its file and line."""
+    place: Place = ()
+    of_key: bool = False
+    """It is one whatever the value."""
+
+
+class MistakesError(UserError):
+    """Each once, in the order of their lines."""
+
+    def __init__(self, mistakes: Iterable[Mistake]) -> None:
+        self.mistakes = sorted({each.text: each for each in mistakes}.values(), key=lambda each: each.line)
+        texts = [each.text for each in self.mistakes[:_MOST_ERRORS]]
+        more = len(self.mistakes) - len(texts)
+        super().__init__("\n".join(texts) + (f"\n… and {more:,} more." if more else ""))
 
 
 class _Reader(TreeReader):
@@ -70,6 +90,10 @@ class Document:
     variables: Mapping[str, str] = field(default_factory=dict)
     """Those that it used, without its secrets."""
     content: bytes = field(default=b"", repr=False)
+    variable_mistakes: Sequence[Mistake] = ()
+    """They wait to be told with the others: `parse` refuses a document that has any."""
+    unset_at: frozenset[Place] = frozenset()
+    """The values that lack a variable."""
 
     @classmethod
     def load(cls, path: Path, variables: Mapping[str, str] | None = None) -> "Document":
@@ -84,10 +108,17 @@ class Document:
         reader = _Reader(path, substitution)
         reader.list_secrets(root)
         data = reader.read(root)
-        substitution.check()
         secrets = substitution.secrets, substitution.exposed_secrets, substitution.filled_in_secrets
         return cls(
-            path, data, reader.lines, substitution.from_environment, *secrets, substitution.public, content
+            path,
+            data,
+            reader.lines,
+            substitution.from_environment,
+            *secrets,
+            substitution.public,
+            content,
+            variable_mistakes=[Mistake(*each) for each in substitution.problems()],
+            unset_at=frozenset(substitution.unset_at),
         )
 
     @classmethod
@@ -114,16 +145,34 @@ class Document:
 
     def where(self, place: Place) -> str:
         """`file:line` of the deepest part of `place` that the file has. A mapping has keys for lines."""
-        known: Place = ()
-        for part in place:
-            if (*known, part) in self.lines:
-                known = (*known, part)
+        known = self._known(place)
         if self.path is _MAPPING:
             return f"{self.path}:{'.'.join(map(str, known)) or 'top'}"
         return f"{self.path}:{self.lines.get(known, 1)}"
 
+    def _known(self, place: Place) -> Place:
+        known: Place = ()
+        for part in place:
+            if (*known, part) in self.lines:
+                known = (*known, part)
+        return known
+
+    def mistake(self, place: Place, message: str, *, of_key: bool = False) -> Mistake:
+        line = self.lines.get(self._known(place), 1)
+        return Mistake(line, f"{self.where(place)}: {message}", place, of_key)
+
+    def refusal(self, mistakes: Iterable[Mistake]) -> MistakesError:
+        """With the mistakes of its variables, and without those that only follow from them."""
+        own = (each for each in mistakes if each.of_key or not self._lacks_a_variable(each.place))
+        return MistakesError([*self.variable_mistakes, *own])
+
+    def _lacks_a_variable(self, place: Place) -> bool:
+        # The checks of an `env` speak of it as a whole.
+        wholes = {each[:-1] if each[-2:-1] == ("env",) else each for each in self.unset_at}
+        return place in wholes or any(place[: len(each)] == each for each in self.unset_at)
+
     def error(self, place: Place, message: str) -> UserError:
-        return UserError(f"{self.where(place)}: {message}")
+        return self.refusal([self.mistake(place, message)])
 
     @contextmanager
     def blame(self, place: Place) -> Iterator[None]:
@@ -138,14 +187,17 @@ class Document:
     def parse(self, kind: type[Parsed], value: Any, place: Place = ()) -> Parsed:
         """Validates `value`, which stands at `place`, as a model or any other type."""
         try:
-            return TypeAdapter(kind).validate_python(value)
+            parsed = TypeAdapter(kind).validate_python(value)
         except ValidationError as failure:
             # A misspelt key also counts as a missing one, and the misspelling says it better.
             errors = sorted(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-            messages = [self._describe(kind, place, error) for error in errors if not _is_echo(error, errors)]
-            raise UserError("\n".join(list(dict.fromkeys(messages))[:_MOST_ERRORS])) from None
+            told = (self._describe(kind, place, error) for error in errors if not _is_echo(error, errors))
+            raise self.refusal(told) from None
+        if self.variable_mistakes:
+            raise self.refusal(())
+        return parsed
 
-    def _describe(self, kind: Any, base: Place, error: ErrorDetails) -> str:
+    def _describe(self, kind: Any, base: Place, error: ErrorDetails) -> Mistake:
         place = (*base, *error["loc"])
         keys = [part for part in place if isinstance(part, str) and part != "[key]"]
         key = f"'{keys[-1]}'" if keys else "the file"
@@ -165,7 +217,7 @@ class Document:
             wanted = _WANTED.get(error["type"])
             problem = f"should be {wanted}" if wanted else error["msg"].partition(" ")[2]
             message = f"{key}{under} {problem}, not {_shown(error['input'])}."
-        return f"{self.where(place)}: {message}"
+        return self.mistake(place, message, of_key=error["type"] == "extra_forbidden")
 
 
 def _plain(value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from farm.config.plugins import plugin_names
 from farm.config.yaml_tree import Place
-from farm.model.errors import UserError, did_you_mean
+from farm.model.errors import did_you_mean
 from farm.model.secrets import URL_CREDENTIAL, is_secret, private_parts, reference
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -33,7 +33,8 @@ class Variables:
         self._given = given
         self._values = {**environment, **given}
         self._used: set[str] = set()
-        self._missing: dict[str, str] = {}
+        self._missing: dict[str, tuple[int, str]] = {}
+        self.unset_at: set[Place] = set()
         self._listed: set[str] = set()
         self._private: set[str] = set()
         self.secrets: dict[str, FoundSecret] = {}
@@ -108,21 +109,20 @@ class Variables:
         advice = (
             f"{match['rest'].rstrip('.')}." if match["rest"] else f"For the plain text, write $${{{name}}}."
         )
-        self._missing.setdefault(
-            name, f"{self._path}:{line}: {name} is not set: pass --set {name}=… or export it. {advice}"
-        )
+        message = f"{self._path}:{line}: {name} is not set: pass --set {name}=… or export it. {advice}"
+        self._missing.setdefault(name, (line, message))
+        self.unset_at.add(place)
         return ""
 
-    def check(self) -> None:
-        """Reports every variable that had no value, and any that was given in vain."""
-        problems = [
+    def problems(self) -> list[tuple[int, str]]:
+        """With their lines: every variable that had no value, and any that was given in vain."""
+        in_vain = [
             f"{self._path}: --set {name} has no effect, because the file has no ${{{name}}}."
             + did_you_mean(name, self._used)
             for name in self._given
             if name not in self._used
         ]
-        if problems := problems + list(self._missing.values()):
-            raise UserError("\n".join(problems))
+        return [*((0, each) for each in in_vain), *self._missing.values()]
 
 
 def is_in_command(place: Place) -> bool:

@@ -77,6 +77,9 @@ class Engine(Protocol):
     own_template: str | None = None
     """What its program puts around every prompt, whatever the model's template says."""
 
+    spellings: Mapping[str, Collection[str]] = {}
+    """For each parameter, its program's flags. A job that writes one is told the parameter's name."""
+
     @abstractmethod
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         """Every parameter that it can express, with the type that validates a value."""

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from farm.engines.command.benchmark import read_benchmark, runs_wanted
 from farm.engines.command.program import parameter_type, program_step, require_build
 from farm.engines.command.reading import read_answers
 from farm.engines.command.run import as_number
-from farm.engines.command.settings import CommandSettings
+from farm.engines.command.settings import CommandSettings, Words
 from farm.engines.command.sources import with_fresh_sources
 from farm.plugin import (
     Engine,
@@ -41,7 +43,12 @@ class Command(Engine):
     needs_build = False
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
-        used = placeholders(_words(kind, CommandSettings.model_validate(settings)))
+        # Only the commands count, so that a mistake in a metric hides none among the parameters.
+        commands = {
+            key: TypeAdapter[Any](Words | None).validate_python(settings.get(key))
+            for key in ("run", "generate")
+        }
+        used = placeholders(_words(kind, CommandSettings.model_construct(None, **commands)))
         names = [*used, "backend", "repeats"]
         return {name: parameter_type(name) for name in names if name not in _GIVEN[kind]}
 

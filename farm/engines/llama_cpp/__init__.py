@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from farm.engines.llama_cpp import blocks, build, commands, options, output, stages
-from farm.engines.llama_cpp.arguments import checked_arguments
+from farm.engines.llama_cpp.arguments import FLAGS, checked_arguments
 from farm.engines.llama_cpp.operators import output as operator_log
 from farm.engines.llama_cpp.operators.report import read_report
 from farm.engines.llama_cpp.operators.steps import first_step, operator_steps
@@ -26,6 +26,7 @@ class LlamaCpp(Engine):
     kinds: Collection[Kind] = ("benchmark", "correctness", "operators", "serving")
     serves: Collection[Kind] = ("serving",)
     model_format: str | None = "gguf"
+    spellings: Mapping[str, Collection[str]] = FLAGS
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         return options.parameters(kind)

@@ -38,12 +38,13 @@ _BENCHMARK = {
     "depth": ("-d", "--n-depth"),
     "repeats": ("-r", "--repetitions"),
 }
+FLAGS = _SPELLINGS | _BENCHMARK
 _EVERY_LAYER = 99
 _MODEL = ("-m", "--model", "-hf", "-hfr", "--hf-repo", "-mu", "--model-url")
 
 
 def checked_arguments(task: TaskSpec) -> tuple[str, ...]:
-    spellings = _SPELLINGS | (_BENCHMARK if task.kind == "benchmark" else {})
+    spellings = FLAGS if task.kind == "benchmark" else _SPELLINGS
     passed = dict(task.params)
     if task.kind == "benchmark":
         passed = {"prompt_tokens": 0, "decode_tokens": 0, **passed}

@@ -1,6 +1,6 @@
 """mllm: its QNN ahead-of-time runners on Qualcomm's NPU, and its CPU benchmark."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
@@ -31,6 +31,7 @@ _LENGTHS = {"prompt_tokens": NonNegativeInt, "decode_tokens": NonNegativeInt}
 
 class Mllm(Engine):
     settings: type[Frozen] = commands.MllmSettings
+    spellings: Mapping[str, Collection[str]] = commands.FLAGS
     own_template = "<|im_start|>user\n<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:

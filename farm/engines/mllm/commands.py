@@ -32,7 +32,7 @@ _TAKES_A_PROMPT = {
     "mllm-qwen2-aot-runner": False,
     "mllm-llama-aot-runner": False,
 }
-_FLAGS = {
+FLAGS = {
     "prompt_tokens": ("--seq_len", "-pp", "--prompt_length"),
     "decode_tokens": ("--gen_len", "-tg", "--test_generation_length"),
     "context": ("-cl", "--cache_length"),
@@ -74,7 +74,7 @@ def plan(task: TaskSpec, workspace: Workspace, survey: Mapping[str, StepResult])
     if task.kind == "benchmark" and not (prompt or generate):
         raise UserError("the benchmark measures nothing. Set prompt_tokens or decode_tokens above 0.")
     passed = {"prompt_tokens": prompt, "decode_tokens": generate, **task.params}
-    refuse_overrides(task.args, _FLAGS, passed)
+    refuse_overrides(task.args, FLAGS, passed)
     names = _listing(survey, "model-files")
     model = workspace.model
     if not workspace.model_is_file:

@@ -1,7 +1,7 @@
 """Alibaba's MNN: llm_bench for speeds, and llm_demo for answers."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +31,7 @@ _SPECULATIVE = re.compile(r'"speculative_type": "(?!none"|")')
 
 class Mnn(Engine):
     settings: type[Frozen] = options.MnnSettings
+    spellings: Mapping[str, Collection[str]] = options.SPELLINGS
 
     def parameters(self, kind: Kind, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         return options.parameters(kind, options.tool_for(kind, settings))

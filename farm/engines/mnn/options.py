@@ -44,6 +44,8 @@ _OTHER_FLAGS: dict[str, tuple[str, ...]] = {
     "decode_tokens": ("-n", "--n-gen"),
     "repeats": ("-rep", "--n-repeat"),
 }
+FLAGS = _OTHER_FLAGS | {name: (flag, *_OTHER_FLAGS.get(name, ())) for name, (_, flag, _) in _OPTIONS.items()}
+SPELLINGS = FLAGS | {"load_time": ("-load", "--loading-time")}
 
 
 class MnnSettings(Frozen):
@@ -91,8 +93,6 @@ def demo_keys(task: TaskSpec, device: DeviceFacts) -> dict[str, JsonValue]:
 
 
 def bench_arguments(task: TaskSpec) -> tuple[str, ...]:
-    spellings = {name: (flag, *_OTHER_FLAGS.get(name, ())) for name, (_, flag, _) in _OPTIONS.items()}
-    spellings |= {name: flags for name, flags in _OTHER_FLAGS.items() if name not in spellings}
-    refuse_sweeps(task.args, spellings, single=("-pg",))
+    refuse_sweeps(task.args, FLAGS, single=("-pg",))
     passed = {"prompt_tokens": 0, "decode_tokens": 0, "repeats": BENCH_REPEATS, **task.params}
-    return refuse_overrides(task.args, spellings, passed)
+    return refuse_overrides(task.args, FLAGS, passed)
