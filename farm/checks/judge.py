@@ -14,6 +14,7 @@ from farm.checks.memory import check_memory, memory_metrics
 from farm.checks.operators import tallies
 from farm.checks.placement import check_placement, ran_on
 from farm.checks.scatter import scatter
+from farm.model.build_names import telling_name
 from farm.model.errors import UserError
 from farm.model.evidence import Evidence
 from farm.model.metric import MetricType
@@ -71,7 +72,8 @@ def _judge_steps(evidence: Evidence, engine: Engine) -> Judgement:
     if failure := setup.failed_setup(evidence):
         return ruling(failure)
     case, kind = _open_case(evidence, engine), find_kind(evidence.task.kind)
-    judgement = Judgement(verdict=Verdict.OK, metrics=_metrics(case, kind), version=VERSION)
+    name = telling_name(case.laps[0].observation.build_name)
+    judgement = Judgement(verdict=Verdict.OK, metrics=_metrics(case, kind), build_name=name, version=VERSION)
     judgement = amended(judgement, [*check_cut_output(case, engine), *check_logged_answers(case)])
     if report := case.operators:
         judgement = judgement.model_copy(update={"operators": tallies(report), "fallbacks": report.fallbacks})

@@ -10,7 +10,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def salvaged(model: type[Model], data: dict[str, Any]) -> Model:
     """Its fields are valid, but not always the whole. One of which nothing is left has its default."""
-    values = {}
+    values: dict[str, Any] = {}
     for name, field in model.model_fields.items():
         if name in data:
             kind: Any = Annotated[(field.annotation, *field.metadata)] if field.metadata else field.annotation

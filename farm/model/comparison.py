@@ -61,6 +61,10 @@ class Side:
     """An invocation has not ended, or ended in a way that fails a submit."""
     fell_back: bool = False
     """An invocation was degraded, and its job did not expect it."""
+    build: str | None = None
+    """The hash, if its invocations have one build."""
+    build_name: str | None = None
+    """The commit or version, where known. Those of several builds are listed."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +146,8 @@ class Comparison:
     """Why, by metric. The warnings tell it too."""
     has_measured: bool = False
     """On either side, with a counterpart or without."""
+    correctness: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """For each side's label, its correctness tasks, counted by how they ended. Empty if none has any."""
 
     @property
     def regressions(self) -> list[Row]:
@@ -197,4 +203,5 @@ class Comparison:
             "rows": [row.as_json() for row in self.rows],
             "not_compared": [{"metric": name, "reason": why} for name, why in self.not_compared.items()],
             "warnings": list(self.warnings),
+            "correctness": {label: dict(counts) for label, counts in self.correctness.items()},
         }

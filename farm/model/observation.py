@@ -107,6 +107,8 @@ class Observation:
     knows_count: bool = False
     """The parser knows how many figures to expect, so one that was cut from the output is `missing`."""
     operators: OperatorReport | None = None
+    build_name: str | None = None
+    """The commit or version that the program printed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,5 +74,7 @@ class Judgement(Frozen):
     operators: tuple[OperatorTally, ...] = ()
     fallbacks: dict[str, int] = {}
     """The operators that ran on the CPU, each with its count in one pass through the model."""
+    build_name: str | None = Field(None, exclude_if=lambda name: name is None)
+    """The commit or version that the engine printed."""
     version: int
     """The version of the checks that made it."""

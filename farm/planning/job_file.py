@@ -197,9 +197,8 @@ class _JobReader:
         is_whole = len(types) == len(kinds) and self._is_sound((), *set(plugin_names("kind")) - {*kinds})
         if is_whole and types:
             every = {key: each for known in types.values() for key, each in known.items()}
-            self._axes(
-                read, {k: v for k, v in entry.params.items() if k not in every}, every, (*place, "params")
-            )
+            unknown = {key: value for key, value in entry.params.items() if key not in every}
+            self._axes(read, unknown, every, (*place, "params"))
         read = self._with_parameters(job, read, types)
         return read if is_whole else None
 
@@ -213,16 +212,14 @@ class _JobReader:
             if not get_close_matches(key.lower(), keys, cutoff=0.8) and (
                 meant := parameter_meant(key, [*engine.spellings, *_COMMON_PARAMETERS], engine.spellings)
             ):
-                hint = (
-                    f" Did you mean '{meant}'? That is a parameter, and goes under 'params' or 'benchmark'."
-                )
+                hint = f" Did you mean '{meant}'? That parameter goes under 'params' or 'benchmark'."
             self._add((*place, key), f"unknown key '{key}' under {place[-1]}.{hint}", of_key=True)
         known = {key: value for key, value in extra.items() if key in keys}
         is_misspelt = any(get_close_matches(key.lower(), {*keys} - {*known}) for key in unknown)
         try:
             parsed = self._document.parse(engine.settings, known, place)
         except MistakesError as error:
-            written = [each for each in error.mistakes if each.place[len(place) :][:1] in zip(known)]
+            written = [each for each in error.mistakes if known.keys() & each.place[len(place) :][:1]]
             self._mistakes += written if is_misspelt else error.mistakes
             faulty = {each.place[len(place)] for each in written}
             return {key: value for key, value in known.items() if key not in faulty}, False

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 
-from farm.model.errors import UserError, did_you_mean
+from farm.model.build_names import shortened
+from farm.model.errors import UserError
 from farm.model.result import Result
 from farm.report.wording import param_value
+from farm.sdk.spellings import parameter_hint
 
 NONE = "(none)"
 """Stands for a value that a result lacks."""
@@ -14,7 +16,7 @@ FIELDS: Mapping[str, Callable[[Result], str | None]] = {
     "model": lambda result: result.model,
     "quantization": lambda result: result.quantization,
     "engine": lambda result: result.engine,
-    "build": lambda result: result.build and result.build[:12],
+    "build": lambda result: result.build and shortened(result.build),
     "device": lambda result: result.device,
     "soc": lambda result: result.facts.soc if result.facts else None,
     "kind": lambda result: result.kind,
@@ -38,7 +40,7 @@ def value_on(axis: str, result: Result) -> str:
 def check_axis(axis: str, parameters: Collection[str]) -> None:
     known = [*FIELDS, *parameters]
     if axis not in known:
-        raise UserError(f"'{axis}' is no field or parameter of these results.{did_you_mean(axis, known)}")
+        raise UserError(f"'{axis}' is no field or parameter of these results.{parameter_hint(axis, known)}")
 
 
 def order_on(axis: str, value: str) -> tuple[bool, float, list[tuple[float, str]], str]:

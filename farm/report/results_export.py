@@ -9,6 +9,8 @@ from farm.model.energy import power_source
 from farm.model.metric import metric_order
 from farm.model.result import Result
 from farm.model.verdict import ENERGY
+from farm.report import wording
+from farm.report.builds import BuildLabels
 from farm.report.exports import csv_line, markdown_table, markdown_text
 from farm.report.operators.counts import STATUSES, own_cases
 from farm.report.results import common_ground, grouped_findings, results_table
@@ -22,12 +24,14 @@ _FIGURES = ("mean", "stdev", "n", "invalid")
 def results_csv(results: Iterable[Result]) -> Iterator[str]:
     """The columns are known only after the last result, so the rows wait on disk."""
     params: dict[str, None] = {}
+    labels: dict[str, None] = {}
     metrics: set[str] = set()
     sourced: set[str] = set()
     has_cases = False
     with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
         for result in results:
             params.update(dict.fromkeys(result.params))
+            labels.update(dict.fromkeys(result.labels))
             metrics.update(result.metrics)
             sourced.update(name for name, metric in result.metrics.items() if metric.source)
             has_cases = has_cases or bool(own_cases(result))
@@ -39,6 +43,7 @@ def results_csv(results: Iterable[Result]) -> Iterator[str]:
         ]
         figures += [f"cases.{status}" for status in STATUSES if has_cases]
         columns = [*_FIELDS, *(f"params.{name}" for name in params), *figures, "findings", *_LAST_FIELDS]
+        columns += ["build_name", *(f"labels.{name}" for name in labels)]
         yield csv_line(columns)
         waiting.seek(0)
         for cells in map(json.loads, waiting):
@@ -48,7 +53,8 @@ def results_csv(results: Iterable[Result]) -> Iterator[str]:
 def _cells(result: Result) -> dict[str, object]:
     """A number that cannot be trusted has a column of its own, so that no average takes it in."""
     fields = result.as_json()
-    cells: dict[str, object] = {name: fields[name] for name in (*_FIELDS, *_LAST_FIELDS)}
+    cells: dict[str, object] = {name: fields[name] for name in (*_FIELDS, *_LAST_FIELDS, "build_name")}
+    cells |= {f"labels.{name}": value for name, value in result.labels.items()}
     cells |= {f"params.{name}": value for name, value in result.params.items()}
     for name, metric in result.metrics.items():
         trusted = {"mean": metric.mean, "stdev": metric.stdev, "n": metric.n}
@@ -73,9 +79,23 @@ def power_sources(results: Iterable[Result]) -> list[str]:
     return [f"Energy and power on {', '.join(names)} come from {each}." for each, names in devices.items()]
 
 
+def named_builds(results: Sequence[Result]) -> list[str]:
+    """Nothing where no build has a name."""
+    if not any(each.build_name for each in results):
+        return []
+    labels, several_runs = BuildLabels(results), len({each.run for each in results}) > 1
+    builds: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        if label := labels.of(result):
+            builds[result.engine + f" in {result.run}" * several_runs].append(label)
+    told = (f"{engine} is {wording.some(each, ', ')}" for engine, each in builds.items())
+    return [f"Builds: {'; '.join(told)}.", *labels.ambiguities()]
+
+
 def results_markdown(results: Sequence[Result]) -> str:
     parts = [markdown_table(results_table(results))]
-    parts += [f"{markdown_text(line)}\n" for line in (*common_ground(results), *power_sources(results))]
+    lines = (*common_ground(results), *named_builds(results), *power_sources(results))
+    parts += [f"{markdown_text(line)}\n" for line in lines]
     findings: list[list[Cell]] = [
         [tasks, finding.verdict or "note", finding.code, finding.message, finding.next_step or ""]
         for tasks, finding in grouped_findings(results)

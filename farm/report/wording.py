@@ -1,7 +1,7 @@
 """How figures, times and tasks are written, wherever they are shown."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from farm.model.device import WHOLE_DEVICE
@@ -12,6 +12,7 @@ from farm.model.values import Param
 from farm.model.verdict import Metric
 
 _SHORT_PARAMS = {"prompt_tokens": "prompt", "decode_tokens": "decode"}
+_MOST_NAMED = 4
 _TINY = 1e-7
 """Below this, a number is written with an exponent."""
 _SOURCES = {"engine": "as the engine tells it", "client": "measured by farm's client"}
@@ -20,7 +21,7 @@ _SOURCES = {"engine": "as the engine tells it", "client": "measured by farm's cl
 def number(value: float) -> str:
     if _TINY <= abs(value) < 1e-4:
         return f"{value:.{_decimals(value)}f}".rstrip("0")
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}" if abs(value) >= 10 else f"{value:z.3g}"
 
 
 def _decimals(value: float) -> int:
@@ -60,7 +61,7 @@ def param_value(value: Param) -> str:
     return (
         str(value).lower()
         if isinstance(value, bool)
-        else f"{value:g}"
+        else f"{value:zg}"
         if isinstance(value, float)
         else str(value)
     )
@@ -95,18 +96,25 @@ def span(seconds: float) -> str:
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:z.1f} s"
 
 
 def size(count: float) -> str:
     for scale, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
         if count >= scale:
             return f"{count / scale:.1f} {unit}"
-    return f"{count:.0f} B"
+    return f"{count:z.0f} B"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(texts: Iterable[str], separator: str) -> str:
+    """Each once, and only the first few."""
+    distinct = list(dict.fromkeys(texts))
+    more = len(distinct) - _MOST_NAMED
+    return separator.join(distinct[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def tally(run: Run) -> str:

@@ -54,4 +54,4 @@ def phase(metric: str) -> str:
 
 def figure(value: float) -> str:
     """A number for a message: 1,684, 295 or 32.1."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.3g}"

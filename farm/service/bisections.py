@@ -195,7 +195,10 @@ class Bisections(Requests):
             )
         path = Path(repository.path)
         if commit := next(
-            filter(None, (commits.commit_named(path, each) for each in commit_names(evidence))), None
+            filter(
+                None, (commits.commit_named(path, each) for each in commit_names(evidence, detail.result))
+            ),
+            None,
         ):
             self._notify(f"{task} ran commit {commit[:12]}")
         elif commit := commits.commit_at(path, attempt.record.leased_at):

@@ -1,12 +1,13 @@
 """Reading results back, a page at a time, so that a large run takes little memory."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
+from farm.model.build_names import name_in_source
 from farm.model.device import device_class
 from farm.model.ids import show_id
 from farm.model.outcome import FAILING
@@ -17,11 +18,14 @@ from farm.model.verdict import Judgement, Verdict
 from farm.store.database import Database, Transaction
 from farm.store.tables import attempts, runs, tasks
 
+_Names = Mapping[tuple[int, str], str | None]
+"""By run and hash."""
+
 _PAGE = 1000
 _WITH_LAST_ATTEMPT = tasks.outerjoin(attempts, attempts.c.id == tasks.c.attempt_id)
 _RESULT = sa.select(
     *tasks.c["id", "run_id", "spec", "state", "judgement", "attempts", "group_id", "ended_at"],
-    *attempts.c["device", "slots", "facts", "build_hash", "model_hash"],
+    *attempts.c["device", "slots", "facts", "build_hash", "model_hash", "inputs_index"],
 ).select_from(_WITH_LAST_ATTEMPT)
 
 
@@ -55,14 +59,16 @@ def in_run(tx: Transaction, run_id: int, only: ResultFilter | None = None) -> It
 def _pages(
     read: Callable[[], AbstractContextManager[Transaction]], run_id: int, only: ResultFilter | None
 ) -> Iterator[Result]:
-    after, wanted = 0, None
+    after, wanted, printed = 0, None, None
     while True:
         with read() as tx:
             wanted = wanted or _conditions(tx, run_id, only or ResultFilter())
             query = _RESULT.where(*wanted, tasks.c.id > after)
             rows = tx.execute(query.order_by(tasks.c.id).limit(_PAGE)).all()
             provenance = _provenance(tx, run_id)
-        yield from (_result(row, provenance) for row in rows)
+            if printed is None and any(map(_lacks_a_name, rows)):
+                printed = _printed_names(tx, [run_id])
+        yield from (_result(row, provenance, printed or {}) for row in rows)
         if len(rows) < _PAGE:
             return
         after = rows[-1].id
@@ -91,7 +97,32 @@ def judgements_hash(tx: Transaction, run_id: int, verdicts: Collection[Verdict])
 def of_tasks(tx: Transaction, task_ids: Collection[int]) -> list[Result]:
     rows = tx.execute(_RESULT.where(tasks.c.id.in_(task_ids)).order_by(tasks.c.id)).all()
     provenances = {run_id: _provenance(tx, run_id) for run_id in {row.run_id for row in rows}}
-    return [_result(row, provenances[row.run_id]) for row in rows]
+    nameless = {row.run_id for row in rows if _lacks_a_name(row)}
+    printed = _printed_names(tx, nameless) if nameless else {}
+    return [_result(row, provenances[row.run_id], printed) for row in rows]
+
+
+def _lacks_a_name(row: sa.Row[*tuple[Any, ...]]) -> bool:
+    return bool(row.build_hash) and not (row.judgement and row.judgement.build_name)
+
+
+def _printed_names(tx: Transaction, run_ids: Collection[int]) -> _Names:
+    """Not every program of a build prints its name, so one attempt speaks for the others of its run."""
+    has_one = sa.type_coerce(attempts.c.judgement, sa.Text).contains('"build_name":"', autoescape=True)
+    firsts = sa.select(sa.func.min(attempts.c.id)).where(attempts.c.run_id.in_(run_ids), has_one)
+    firsts = firsts.group_by(attempts.c.run_id, attempts.c.build_hash).correlate(None)
+    query = sa.select(*attempts.c["run_id", "build_hash", "judgement"]).where(attempts.c.id.in_(firsts))
+    return {(run, build): judgement.build_name for run, build, judgement in tx.execute(query) if build}
+
+
+def _build_name(row: sa.Row[*tuple[Any, ...]], provenance: Provenance, printed: _Names) -> str | None:
+    spec: TaskSpec = row.spec
+    name = provenance.build_label(spec.engine) or (row.judgement and row.judgement.build_name)
+    if name := name or printed.get((row.run_id, row.build_hash)):
+        return str(name)
+    has_run = row.inputs_index is not None and row.inputs_index < len(spec.inputs)
+    build = spec.inputs[row.inputs_index].build if has_run else None
+    return name_in_source(build.origin) if build else None
 
 
 def _provenance(tx: Transaction, run_id: int) -> Provenance:
@@ -116,7 +147,7 @@ def judged(tx: Transaction, run_id: int, page: int) -> Iterator[list[tuple[Judge
         ]
 
 
-def _result(row: sa.Row[*tuple[Any, ...]], provenance: Provenance) -> Result:
+def _result(row: sa.Row[*tuple[Any, ...]], provenance: Provenance, printed: _Names) -> Result:
     spec: TaskSpec = row.spec
     judgement: Judgement | None = row.judgement
     unexpected, expects_fallback = judgement.verdict if judgement else None, False
@@ -153,5 +184,5 @@ def _result(row: sa.Row[*tuple[Any, ...]], provenance: Provenance) -> Result:
         ended_at=row.ended_at,
         source=spec.source,
         labels=provenance.labels_of(spec.engine),
-        build_name=provenance.build_label(spec.engine),
+        build_name=_build_name(row, provenance, printed),
     )

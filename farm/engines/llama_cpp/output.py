@@ -15,6 +15,7 @@ from farm.engines.llama_cpp.rows import Row, header_names, read_rows
 from farm.engines.llama_cpp.stages import SCORING
 from farm.engines.llama_cpp.timings import measured, read_load_seconds, read_perplexity, read_timings
 from farm.engines.llama_cpp.transcript import logged_answers
+from farm.engines.llama_cpp.version import read_build_name
 from farm.plugin import (
     IMPORTED,
     LOAD_TIME,
@@ -59,6 +60,7 @@ def observe(task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
         weight_bytes=weight_bytes,
         sparse=load_log.is_sparse(log, [task.model or "", *names]),
         knows_count=True,
+        build_name=read_build_name(rows, log),
     )
 
 

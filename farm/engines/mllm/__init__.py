@@ -1,6 +1,8 @@
 """mllm: its QNN ahead-of-time runners on Qualcomm's NPU, and its CPU benchmark."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
@@ -17,6 +19,7 @@ from farm.plugin import (
     StepResult,
     TaskSpec,
     Workspace,
+    decode,
 )
 
 # No `threads`: the CPU benchmark parses that flag and never uses it.
@@ -27,6 +30,7 @@ _SHARED = {
     "ar_len": PositiveInt,
 }
 _LENGTHS = {"prompt_tokens": NonNegativeInt, "decode_tokens": NonNegativeInt}
+_VERSION = re.compile(r"MLLM Build Version *: *(\S+)")
 
 
 class Mllm(Engine):
@@ -45,7 +49,9 @@ class Mllm(Engine):
 
     def observe(self, task: TaskSpec, steps: Sequence[StepResult]) -> Observation:
         observe = answers.observe_answers if task.kind == "correctness" else speeds.observe_speeds
-        return observe(task, steps)
+        # Only the CPU benchmark prints it, and what a model says must not pass for it.
+        found = _VERSION.search(decode(steps[0].stdout)) if steps and task.kind == "benchmark" else None
+        return replace(observe(task, steps), build_name=found[1] if found else None)
 
     def recognises(self, line: str) -> bool:
         return blocks.recognises(line)

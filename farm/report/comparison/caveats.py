@@ -1,12 +1,13 @@
 """What a reader must know before trusting a comparison."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from farm.model.comparison import NO_METRIC, Row
 from farm.model.result import Result
 from farm.model.verdict import Verdict
 from farm.report import wording
+from farm.report.builds import BuildLabels
 from farm.report.cells import circumstances
 from farm.report.comparison.figures import FigureRow
 from farm.report.comparison.matching import Match
@@ -15,28 +16,38 @@ from farm.report.results import SIMULATED
 SETTING = "setting"
 """Among what the sides are meant to differ in, where they are two settings."""
 
-_MOST_NAMED = 4
-
 
 def differences(matches: Sequence[Match], intended: Collection[str]) -> Iterator[str]:
     """One warning for each thing that differs, however many cells it touches."""
     contrasts: dict[str, list[str]] = {}
     for found in matches:
-        old, new = _traits(found.baseline), _traits(found.candidate)
+        builds = BuildLabels([*found.baseline, *found.candidate])
+        yield from builds.ambiguities()
+        old, new = _traits(found.baseline, builds), _traits(found.candidate, builds)
         # What a side has no value for, because it never ran or was imported, cannot be said to differ.
         for what in (each for each in old if each in new):
             before, after = old[what], new[what]
             mixed = max(len(before), len(after)) > 1 and not found.paired
+            if what == "build" and _is_one_build([*found.baseline, *found.candidate]):
+                continue
             if mixed or (set(before) != set(after) and what not in intended):
-                contrasts.setdefault(what, []).append(f"{_some(before, '+')} against {_some(after, '+')}")
+                contrasts.setdefault(what, []).append(
+                    f"{wording.some(before, '+')} against {wording.some(after, '+')}"
+                )
     for what, found_in in contrasts.items():
-        yield f"The results differ in {what}, which may explain a change: {_some(found_in, '; ')}."
+        yield f"The results differ in {what}, which may explain a change: {wording.some(found_in, '; ')}."
 
 
-def _traits(results: Sequence[Result]) -> Mapping[str, list[str]]:
+def _is_one_build(results: Sequence[Result]) -> bool:
+    """Two commits may give the same files."""
+    return len({each.build for each in results if each.build}) == 1
+
+
+def _traits(results: Sequence[Result], builds: BuildLabels) -> Mapping[str, list[str]]:
     traits: dict[str, dict[str, None]] = {}
     for result in results:
-        for what, value in {"engine": result.engine, **circumstances(result)}.items():
+        own = {"engine": result.engine, **circumstances(result), "build": builds.of(result)}
+        for what, value in own.items():
             if value:
                 traits.setdefault(what, {})[value] = None
     return {what: list(values) for what, values in traits.items()}
@@ -44,7 +55,7 @@ def _traits(results: Sequence[Result]) -> Mapping[str, list[str]]:
 
 def left_out(matches: Sequence[Match], unmatched: Sequence[Result], rows: Sequence[Row]) -> Iterator[str]:
     if unmatched:
-        subjects = _some(map(_unmatched, sorted(unmatched, key=lambda each: not each.fails())), "; ")
+        subjects = wording.some(map(_unmatched, sorted(unmatched, key=lambda each: not each.fails())), "; ")
         yield f"No counterpart on the other side for {wording.counted(len(unmatched), 'task')}: {subjects}."
     used = {task for row in rows for s in (row.baseline, row.candidate) if s.has_result for task in s.tasks}
     benchmarks = [found for found in matches if not found.by_verdict]
@@ -101,9 +112,3 @@ def weaknesses(rows: Sequence[Row], intended: Collection[str]) -> Iterator[str]:
         yield "A side marked degraded did not run as asked: it ran wholly or partly on the CPU."
     if any(row.simulated for row in rows):
         yield SIMULATED
-
-
-def _some(texts: Iterable[str], separator: str) -> str:
-    distinct = list(dict.fromkeys(texts))
-    more = len(distinct) - _MOST_NAMED
-    return separator.join(distinct[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -17,8 +17,10 @@ from farm.model.comparison import (
 from farm.model.metric import metric_types
 from farm.model.result import Result, was_added
 from farm.model.verdict import Verdict
+from farm.report import wording
 from farm.report.cells import devices_label, mixes_meters
 from farm.report.comparison import caveats
+from farm.report.comparison.context import correctness_of
 from farm.report.comparison.figures import figure_row, only_shown
 from farm.report.comparison.matching import Match, match
 
@@ -39,7 +41,9 @@ def against_baseline(
     place = {each.task: index for index, each in enumerate(results)}
     matches.sort(key=lambda each: place[(each.baseline or each.candidate)[0].task])
     unmatched = {each.task: each for _, some in found for each in some}
-    return _compare(matches, list(unmatched.values()), None, ("engine", "build"), margin)
+    compared = _compare(matches, list(unmatched.values()), None, ("engine", "build"), margin)
+    in_order = sorted(results, key=lambda each: (each.engine != baseline, each.engine))
+    return replace(compared, correctness=correctness_of((each.engine, each) for each in in_order))
 
 
 def compare_sides(
@@ -51,7 +55,10 @@ def compare_sides(
     margin: float = DEFAULT_MARGIN,
 ) -> Comparison:
     """`intended` is what the sides are meant to differ in. Without `names`, they go by their engines."""
-    return _compare(*match(baseline, candidate), names, intended, margin)
+    compared = _compare(*match(baseline, candidate), names, intended, margin)
+    sides = zip(names or ("", ""), (baseline, candidate), strict=True)
+    labelled = ((name or each.engine, each) for name, side in sides for each in side)
+    return replace(compared, correctness=correctness_of(labelled))
 
 
 def _compare(
@@ -204,6 +211,7 @@ def _side(label: str, every: Sequence[Result], shown: Sequence[Result], metric: 
     values = values_of(shown, metric)
     middle = median(values) if values else None
     verdicts, unexpected = {each.verdict for each in every}, {each.counts_as for each in every}
+    builds = {each.build for each in shown or every if each.build}
     return Side(
         label=label,
         value=middle,
@@ -215,4 +223,7 @@ def _side(label: str, every: Sequence[Result], shown: Sequence[Result], metric: 
         verdict=next((each for each in _GRAVEST_FIRST if each in verdicts), None),
         fails=any(each.fails() for each in every),
         fell_back=any(each.is_degraded and not each.expects_fallback for each in every),
+        build=builds.pop() if len(builds) == 1 else None,
+        build_name=wording.some((each.build_name for each in shown or every if each.build_name), ", ")
+        or None,
     )

@@ -9,6 +9,7 @@ from farm.model.errors import UserError, did_you_mean
 from farm.model.names import quantization_of
 from farm.model.result import Result
 from farm.report.axes import NONE, axis_named, check_axis, value_on
+from farm.report.builds import builds_named
 from farm.report.comparison.caveats import SETTING
 from farm.report.comparison.compare import compare_sides
 
@@ -64,6 +65,9 @@ def _having(values: Mapping[str, str], text: str, searched: Sequence[Result]) ->
         spellings = {value, quantization_of(value) or value} if axis == "quantization" else {value}
         known = {value_on(axis, each) for each in found} - {NONE}
         wanted = spellings & known or {each for each in known if each.casefold() == value.casefold()}
+        if not wanted and axis == "build" and len(named := builds_named(value, found)) == 1:
+            (found,) = named.values()
+            continue
         if not wanted:
             raise UserError(f"the runs searched hold no task with {text}.{did_you_mean(value, known)}")
         found = [each for each in found if value_on(axis, each) in wanted]

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from farm.model.build_names import shortened
 from farm.model.comparison import Comparison
 from farm.model.errors import UserError, did_you_mean
 from farm.model.ids import show_id
 from farm.model.result import Result
+from farm.report.builds import SHORTEST_PREFIX, builds_named
 from farm.report.comparison.compare import compare_sides
 from farm.report.comparison.settings import SETTING_SIDE, compare_settings
 from farm.report.outcome import outcome_of
@@ -17,11 +19,10 @@ from farm.store.database import Database
 
 _RUNS_SEARCHED = 100
 
-_SHORTEST_HASH = 4
 _KINDS = ("engine", "build", "device")
 _RUN = r"\s*(?:r?[0-9]{1,18}|last|latest)\s*"
 _RUNS = re.compile(rf"{_RUN}(?:(?:,|\.\.){_RUN})*", re.IGNORECASE)
-_SYNTAX = "A side is runs (r12, r1,r3 or r1..r5), engine:NAME, build:HASH, device:NAME or NAME=VALUE."
+_SYNTAX = "A side is runs (r12, r1,r3 or r1..r5), engine:NAME, build:COMMIT, device:NAME or NAME=VALUE."
 _INTENDED = {"run": (), "engine": ("engine", "build"), "build": ("engine", "build"), "device": ("device",)}
 
 
@@ -88,12 +89,16 @@ def _choose(database: Database, text: str, searched: Sequence[Result]) -> _Chose
     prefix, _, rest = text.strip().partition(":")
     kinds, name = ((prefix.lower(),), rest.strip()) if prefix.lower() in _KINDS else (_KINDS, text.strip())
     found = list(_candidates(kinds, name, searched))
+    # An engine may be called after its commit, and is then what the bare word means.
+    if kinds == ("build",) or ("build" in kinds and not found):
+        found += _named_builds(name, searched, found)
     if len(found) > 1:
         raise UserError(
             f"'{text}' could be {' or '.join(f'{c.kind}:{c.label}' for c in found[:5])}. Say which."
         )
     if not found:
         known = {_shown(kind, value) for kind in kinds for r in searched if (value := getattr(r, kind))}
+        known |= {shortened(each.build_name) for each in searched if each.build_name and "build" in kinds}
         raise UserError(
             f"the runs searched hold no {' or '.join(kinds)} '{name}'.{did_you_mean(name, known)}\n"
             f"{_SYNTAX} The newest {_RUNS_SEARCHED} runs are searched, or those of --run."
@@ -104,9 +109,17 @@ def _choose(database: Database, text: str, searched: Sequence[Result]) -> _Chose
 def _candidates(kinds: Sequence[str], name: str, searched: Sequence[Result]) -> Iterator[_Chosen]:
     for kind in kinds:
         for value in sorted({getattr(each, kind) or "" for each in searched} - {""}):
-            is_prefix = kind == "build" and len(name) >= _SHORTEST_HASH and value.startswith(name.lower())
+            is_prefix = kind == "build" and len(name) >= SHORTEST_PREFIX and value.startswith(name.lower())
             if value == name or is_prefix:
                 yield _Chosen(kind, _shown(kind, value), [r for r in searched if getattr(r, kind) == value])
+
+
+def _named_builds(name: str, searched: Sequence[Result], by_hash: Sequence[_Chosen]) -> list[_Chosen]:
+    taken = [[each.task for each in chosen.results] for chosen in by_hash]
+    named = builds_named(name, searched).items()
+    return [
+        _Chosen("build", shortened(label), own) for label, own in named if [r.task for r in own] not in taken
+    ]
 
 
 def _shown(kind: str, value: str) -> str:

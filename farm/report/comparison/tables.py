@@ -7,9 +7,12 @@ from dataclasses import replace
 from farm.model.comparison import Comparison, Difference, Row, Side
 from farm.model.metric import metric_type
 from farm.model.result import Result
+from farm.model.values import Param
 from farm.model.verdict import Verdict
 from farm.report import wording
+from farm.report.builds import build_change
 from farm.report.cells import between_invocations
+from farm.report.comparison.context import builds_line, correctness_line
 from farm.report.exports import markdown_table, markdown_text
 from farm.report.table import Cell, Table, Toned
 
@@ -19,7 +22,9 @@ _DATA_COLUMNS = (
     *("candidate", "candidate_value", "candidate_degraded", "candidate_n"),
     *("ratio", "low", "high", "paired", "outcome", "regression"),
     *("unit", "better", "baseline_median", "candidate_median"),
+    *("baseline_build", "baseline_build_name", "candidate_build", "candidate_build_name"),
 )
+_ANSWER = ("outcome", "change", "metric")
 
 
 def shown_rows(comparison: Comparison) -> list[Row]:
@@ -60,6 +65,42 @@ def comparison_table(comparison: Comparison) -> Table:
     return Table(columns, cells).without_empty_columns()
 
 
+def answer_table(comparison: Comparison) -> Table:
+    """For lines of text, where a long name must not push the answer out of sight. `notes` completes it."""
+    shared = _shared_params(shown_rows(comparison))
+    rows = [
+        replace(row, params={name: value for name, value in row.params.items() if name not in shared})
+        for row in comparison.rows
+    ]
+    table = comparison_table(replace(comparison, rows=rows))
+    first = [table.columns.index(name) for name in _ANSWER if name in table.columns]
+    order = [*first, *(index for index in range(len(table.columns)) if index not in first)]
+    return Table([table.columns[i] for i in order], [[row[i] for i in order] for row in table.rows])
+
+
+def notes(comparison: Comparison) -> Iterator[str]:
+    """The lines below `answer_table`."""
+    yield from _common_ground(comparison)
+    yield from builds_line(comparison)
+    yield from footnotes(comparison)
+
+
+def _common_ground(comparison: Comparison) -> Iterator[str]:
+    if shared := _shared_params(shown_rows(comparison)):
+        yield f"All rows: {wording.parameters(shared)}"
+
+
+def _shared_params(rows: Sequence[Row]) -> dict[str, Param]:
+    """A check of the answers has no lengths, and does not keep those from being shared."""
+    measured = [row for row in rows if not row.by_verdict] or rows
+    return {
+        name: value
+        for name, value in (measured[0].params.items() if len(rows) > 1 else ())
+        if all(name in row.params for row in measured)
+        and all(row.params.get(name, value) == value for row in rows)
+    }
+
+
 def metric_label(row: Row) -> str:
     return metric_type(row.metric, row.unit).label
 
@@ -70,15 +111,21 @@ def describe_row(row: Row) -> str:
     amount, interval = _difference(row.difference)
     link = "than" if row.outcome in ("slower", "faster", "worse", "better") else "against"
     change = (f", {amount}" if amount else "") + (f" ({interval})" if interval else "")
+    if any(side.build_name for side in _sides(row)) and (builds := build_change(*_sides(row))):
+        change += f", {builds}"
     return f"{row.outcome} {link} {row.baseline.label}: {metric_label(row)} {old} → {new}{change}"
 
 
 def markdown(comparison: Comparison) -> str:
     """For a pull request."""
-    warnings = "".join(
-        f"- {markdown_text(warning)}\n" for warning in (*footnotes(comparison), *comparison.warnings)
+    above = (*builds_line(comparison), correctness_line(comparison))
+    below = (*_common_ground(comparison), *footnotes(comparison), *comparison.warnings)
+    parts = (
+        f"**{comparison.summary}**\n",
+        *(f"{markdown_text(line)}\n" for line in above),
+        markdown_table(answer_table(comparison)),
+        "".join(f"- {markdown_text(line)}\n" for line in below),
     )
-    parts = f"**{comparison.summary}**\n", markdown_table(comparison_table(comparison)), warnings
     return "\n".join(filter(None, parts))
 
 
@@ -95,6 +142,7 @@ def _data(row: Row) -> list[Cell]:
         figures += [side.label, side.value, side.degraded, count]
     figures += [change.ratio, change.low, change.high, change.paired, row.outcome, row.is_regression]
     figures += [row.unit, row.better, row.baseline.median, row.candidate.median]
+    figures += [each for side in _sides(row) for each in (side.build, side.build_name)]
     return ["" if each is None else wording.param_value(each) for each in figures]
 
 

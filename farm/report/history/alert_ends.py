@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from farm.model.errors import UserError
 from farm.model.evidence import Evidence
 from farm.model.ids import show_id
+from farm.model.result import Result
 from farm.model.verdict import Verdict
 from farm.report.history.series import DEFAULT_NIGHTS, comparisons_in, series_of
 from farm.report.history.values import Series
@@ -62,10 +63,22 @@ def _ends(alert: Alert, series: Series) -> tuple[str, str] | None:
     return (points[at - 1].task, points[at].task) if at else None
 
 
-def commit_names(evidence: Evidence) -> Iterator[str]:
-    """What might name the commit of an attempt's build: the engine's words, then the build's source."""
+def commit_names(evidence: Evidence, result: Result) -> Iterator[str]:
+    """What might name the commit of an attempt's build: a label, the engine's words, then its source."""
     printed = (decode(stream) for step in evidence.steps[:1] for stream in (step.stdout, step.stderr))
-    names = [name for text in printed for name in _COMMIT.findall(text.replace("build_commit", "commit"))]
+    # A run's own `commit` label is in `build_name` only where it can speak for this engine.
+    is_version = result.build_name == result.labels.get("version", "")
+    labelled = (
+        result.labels.get("commit") if is_version and result.group is None else None,
+        result.build_name,
+    )
+    # git would take a short number, such as conda's version, for the start of some commit.
+    names = [
+        name
+        for name in labelled
+        if name and (name == result.labels.get("commit") or not re.fullmatch(r"[0-9]{1,6}", name))
+    ]
+    names += [name for text in printed for name in _COMMIT.findall(text.replace("build_commit", "commit"))]
     source = f"{evidence.inputs.build.origin} {evidence.inputs.build.name}" if evidence.inputs.build else ""
     names += reversed(re.findall(r"\b(?:[0-9a-f]{7,40}|b[0-9]{3,6}|v[0-9]+(?:\.[0-9]+)*)\b", source))
     # conda-forge gives llama.cpp's tag without its b.

@@ -20,6 +20,7 @@ from farm.model.provenance import LabelFilter, has_labels
 from farm.model.result import Result
 from farm.model.verdict import KL_DIVERGENCE, TOP_AGREEMENT, Metric, Verdict
 from farm.report import cells, wording
+from farm.report.builds import build_change
 from farm.report.cells import CellKey, cell_key
 from farm.report.history.values import Point, Series, Shift
 from farm.report.outcome import read_run
@@ -168,8 +169,9 @@ def _by_run(results: Sequence[Result]) -> dict[str, _Invocations]:
 def _point(invocations: _Invocations, time: float, value: float | None) -> Point:
     verdict = Verdict(telling_verdict([each.verdict or Verdict.LOST for each in invocations]))
     shown = next((each for each in invocations if each.verdict == verdict), invocations[0])
+    tasks = [each.task for each in invocations]
     return Point(
-        shown.run, shown.task, time, value, verdict, shown.expected, [each.task for each in invocations]
+        shown.run, shown.task, time, value, verdict, shown.expected, tasks, shown.build, shown.build_name
     )
 
 
@@ -191,13 +193,19 @@ def _shift(
 ) -> Shift:
     # From the last night with a number, since nights without one may lie between.
     last = max(index for index in range(step.index) if points[index].value)
-    old, new = cells.circumstances(by_run[last][-1]), cells.circumstances(by_run[step.index][-1])
-    changed = [
-        f"{what} {old[what]} → {now}" for what, now in new.items() if now and old[what] not in (None, now)
-    ]
+    changed = list(_changes(by_run[last][-1], by_run[step.index][-1]))
     before, after = metric.score(step.before), metric.score(step.after)
     direction = metric.direction(is_better=step.ratio > 1)
     return Shift(step.index, points[step.index].run, before, after, step.ratio, changed, direction)
+
+
+def _changes(before: Result, after: Result) -> Iterator[str]:
+    old = cells.circumstances(before)
+    for what, now in cells.circumstances(after).items():
+        if what == "build":
+            yield from filter(None, [build_change(before, after)])
+        elif now and old[what] not in (None, now):
+            yield f"{what} {old[what]} → {now}"
 
 
 def _digest(*parts: object) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from farm.report import wording
+from farm.report.builds import BuildLabels
 from farm.report.comparison.tables import describe_row
 from farm.report.history.values import Series
 from farm.report.history.wording import describe_shift, describe_verdict_change, latest, title
@@ -36,6 +37,7 @@ def series_table(every: Sequence[Series]) -> Table:
 
 def points_table(series: Series) -> Table:
     steps = {shift.index: shift for shift in series.change_points}
+    builds, has_names = BuildLabels(series.points), any(point.build_name for point in series.points)
     rows: list[list[Cell]] = [
         [
             point.run,
@@ -44,10 +46,11 @@ def points_table(series: Series) -> Table:
             _number(point.value),
             Toned(point.verdict, point.verdict),
             Toned(wording.signed(steps[index].amount), steps[index].direction) if index in steps else "",
+            (builds.of(point) or "") if has_names else "",
         ]
         for index, point in enumerate(series.points)
     ]
-    columns = ("run", "started", "task", series.metric_label, "verdict", "step")
+    columns = ("run", "started", "task", series.metric_label, "verdict", "step", "build")
     return Table(columns, rows).without_empty_columns()
 
 

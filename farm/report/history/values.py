@@ -22,6 +22,8 @@ class Point:
     expected: bool = False
     tasks: Sequence[str] = ()
     """All of the cell in that run, of which `task` has the verdict."""
+    build: str | None = None
+    build_name: str | None = None
 
 
 @dataclass(frozen=True)

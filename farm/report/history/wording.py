@@ -1,8 +1,10 @@
 """What happened in a series, in words."""
 
 from farm.analysis.history import says_something
+from farm.model.build_names import shortened
 from farm.model.verdict import Verdict
 from farm.report import wording
+from farm.report.builds import build_change
 from farm.report.comparison.tables import outcome_cell
 from farm.report.history.values import Series, Shift
 from farm.report.table import Toned
@@ -31,8 +33,12 @@ def describe_shift(series: Series, shift: Shift) -> str:
 
 def describe_verdict_change(series: Series, index: int) -> str:
     point = series.points[index]
-    earlier = [each.verdict for each in series.points[:index] if says_something(each.verdict)]
-    was = f", after {earlier[-1]}" if earlier else ""
+    earlier = [each for each in series.points[:index] if says_something(each.verdict)]
+    was = f", after {earlier[-1].verdict}" if earlier else ""
+    if change := earlier and build_change(earlier[-1], point):
+        was += f". It coincides with a change of {change}"
+    elif point.build_name:
+        was += f", on build {shortened(point.build_name)}"
     return f"{point.verdict} since {_since(series, index)}{was}. See `farm show {point.task}`."
 
 
