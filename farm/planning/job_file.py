@@ -212,7 +212,8 @@ class _JobReader:
             if not get_close_matches(key.lower(), keys, cutoff=0.8) and (
                 meant := parameter_meant(key, [*engine.spellings, *_COMMON_PARAMETERS], engine.spellings)
             ):
-                hint = f" Did you mean '{meant}'? That parameter goes under 'params' or 'benchmark'."
+                hint = f" Did you mean '{meant}'?" * (meant != key)
+                hint += " That parameter goes under 'params' or 'benchmark'."
             self._add((*place, key), f"unknown key '{key}' under {place[-1]}.{hint}", of_key=True)
         known = {key: value for key, value in extra.items() if key in keys}
         is_misspelt = any(get_close_matches(key.lower(), {*keys} - {*known}) for key in unknown)
