@@ -34,7 +34,7 @@ def compare(
     form: Annotated[str | None, typer.Option("--format", metavar="|".join(_FORMATS))] = None,
     as_json: AsJson = False,
 ) -> None:
-    """A side is runs (r12, last, r1,r3 or r1..r5), engine:NAME, build:HASH, device:NAME,
+    """A side is runs (r12, last, r1,r3 or r1..r5), engine:NAME, build:COMMIT, device:NAME,
     or a setting such as threads=4.
     One run alone is compared with its job's baseline.
     """
@@ -69,8 +69,8 @@ def _print(comparison: Comparison, form: str) -> None:
     elif form == "csv":
         print_text([csv_table(tables.data_table(comparison))])
     elif comparison.rows:
-        print_table(tables.comparison_table(comparison))
-        for line in tables.footnotes(comparison):
+        print_table(tables.answer_table(comparison))
+        for line in tables.notes(comparison):
             say(line)
     if form in ("table", "csv"):
         sys.stdout.flush()

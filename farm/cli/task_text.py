@@ -63,7 +63,7 @@ def _print_evidence(evidence: Evidence) -> None:
         if artifact:
             say(f"  {role}: {artifact.origin or artifact.name} ({artifact.digest[:12]})")
     if gate := evidence.gate:
-        start = "".join(f", {name} {value:.1f} °C" for name, value in gate.reading.temperatures.items())
+        start = "".join(f", {name} {value:z.1f} °C" for name, value in gate.reading.temperatures.items())
         say(f"  start: after waiting {wording.span(gate.waited)}{start}")
     steps = () if evidence.imported else evidence.all_steps
     for result in steps[:_MOST_STEPS]:

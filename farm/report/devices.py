@@ -106,7 +106,7 @@ def devices_table(states: Sequence[DeviceState]) -> Table:
             Toned(each.state, each.state),
             (each.model or "") + " (simulated)" * each.simulated,
             "" if each.soc == each.model else each.soc or "",
-            f"{each.temperatures['chip']:.0f} °C" if "chip" in each.temperatures else "",
+            f"{each.temperatures['chip']:z.0f} °C" if "chip" in each.temperatures else "",
             "" if each.battery_percent is None else f"{each.battery_percent:.0f}%",
             "" if each.reading_age is None else f"{wording.span(each.reading_age)} ago",
             each.worker or "",

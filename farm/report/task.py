@@ -88,10 +88,10 @@ def trace_table(trace: Sequence[Reading], most_rows: int) -> Table:
     rows: list[list[Cell]] = []
     for reading in shown:
         clocks = {clock.name: _megahertz(clock) for clock in reading.clocks}
-        degrees = ("" if each is None else f"{each:.1f}" for each in (reading.chip_c, reading.skin_c))
+        degrees = ("" if each is None else f"{each:z.1f}" for each in (reading.chip_c, reading.skin_c))
         status = "" if reading.status is None else str(reading.status)
         rows.append(
-            [f"{reading.at - trace[0].at:.1f}", *degrees, status, *(clocks.get(n, "") for n in names)]
+            [f"{reading.at - trace[0].at:z.1f}", *degrees, status, *(clocks.get(n, "") for n in names)]
         )
     columns = ["s", "chip °C", "skin °C", "status"]
     columns += [f"{name} {'MHz' if name.startswith('npu') else 'cap MHz'}" for name in names]

@@ -117,12 +117,12 @@ def _printed_names(tx: Transaction, run_ids: Collection[int]) -> _Names:
 
 def _build_name(row: sa.Row[*tuple[Any, ...]], provenance: Provenance, printed: _Names) -> str | None:
     spec: TaskSpec = row.spec
-    name = provenance.build_label(spec.engine) or (row.judgement and row.judgement.build_name)
-    if name := name or printed.get((row.run_id, row.build_hash)):
-        return str(name)
     has_run = row.inputs_index is not None and row.inputs_index < len(spec.inputs)
-    build = spec.inputs[row.inputs_index].build if has_run else None
-    return name_in_source(build.origin) if build else None
+    origin = build.origin if has_run and (build := spec.inputs[row.inputs_index].build) else ""
+    said = (row.judgement and row.judgement.build_name) or printed.get((row.run_id, row.build_hash))
+    # A conda build prints the commit of its recipe, which the engine's own repository lacks.
+    own = None if origin.startswith("conda:") else said
+    return provenance.build_label(spec.engine) or own or name_in_source(origin)
 
 
 def _provenance(tx: Transaction, run_id: int) -> Provenance:

@@ -132,7 +132,7 @@ def test_quality_is_shown_but_only_its_limits_judge_it(farm, pairs):
     pairs.run(SAME, lambda engine: ended(kl_divergence=0.004 if engine == "patch" else 0.0013))
     done = farm("compare", "--fail-on", "regression,unsure")
     assert (done.status, done.err) == (0, ONLY_WARNING)
-    assert "KL 0.0013 0.004 +0.0027 within limits" in " ".join(done.out.split())
+    assert "within limits +0.0027 KL phone-a* m q4_0 0.0013 0.004" in " ".join(done.out.split())
     pairs.run(SAME, lambda engine: ended(*["wrong"] * (engine == "patch"), kl_divergence=0.5))
     rows = compared(farm)["rows"]
     assert "kl_divergence" not in [row["metric"] for row in rows]

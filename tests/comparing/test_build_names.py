@@ -21,6 +21,7 @@ from farm.report.builds import build_change, with_build_labels
 from farm.report.comparison import against_baseline, compare_sides, tables
 from farm.report.comparison.sides import compare_named
 from farm.report.history.alert_ends import commit_names
+from farm.report.matrix import build_matrix
 from farm.report.results_export import results_csv, results_markdown
 from farm.store import imports, results, runs
 from farm.store import tables as store_tables
@@ -73,9 +74,9 @@ def database(tmp_path):
     opened.close()
 
 
-def stored(database, digest, *printed, **labels):
+def stored(database, digest, *printed, origin="https://site.test/releases/download/1.2/e.zip", **labels):
     """A run with a task for each of `printed`, and those tasks' names."""
-    inputs = Inputs(build=Artifact(digest=digest * 64, name="e", is_file=False, origin="conda:e==1.2=h"))
+    inputs = Inputs(build=Artifact(digest=digest * 64, name="e", is_file=False, origin=origin))
     task = TaskSpec(kind="benchmark", engine="e", engine_kind="command", inputs=[inputs])
     with database.write() as tx:
         run = runs.start(tx, "job", "job.yaml")
@@ -93,6 +94,7 @@ def test_a_label_comes_first_then_the_engines_words_then_the_source(database):
     assert stored(database, "a", "abc1234", commit=OLD) == [OLD]
     assert stored(database, "a", None, "abc1234") == ["abc1234", "abc1234"]
     assert stored(database, "a", None) == ["1.2"]
+    assert stored(database, "a", "abc1234", origin="conda:e==1.3=h") == ["1.3"]
 
 
 def test_a_side_is_named_by_a_commit_of_any_length(database):
@@ -136,6 +138,12 @@ def test_two_builds_with_one_name_stay_apart():
     assert build_change(one, other) == f"build {labels[0]} → {labels[1]}"
     for told in (" ".join(compare_sides([one], [other]).warnings), results_markdown([one, other])):
         assert "The name v1 stands for 2 different builds" in told
+
+
+def test_the_matrix_names_its_builds():
+    every = [built("a", "v1"), built("b", "v1"), built("c", OLD), built("d", None)]
+    names = {f"v1 ({'a' * 12})", f"v1 ({'b' * 12})", OLD[:12], "d" * 12}
+    assert set(build_matrix(every, columns="build").columns) == names
 
 
 def test_a_new_name_alone_is_no_new_build():

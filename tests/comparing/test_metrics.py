@@ -62,7 +62,7 @@ def test_a_metric_is_compared_beside_prefill_and_decode(farm, pairs, metric, mai
     assert found[metric]["candidate"]["value"] == pytest.approx(getattr(patch, "mean", patch), abs=1e-9)
     done = farm("compare", "--fail-on", "regression")
     assert done.status == (outcome in ("slower", "worse"))
-    assert change in done.out.splitlines()[-1].split()
+    assert change in done.out.splitlines()[-2].split()
 
 
 def test_metrics_that_are_not_compared_are_listed_in_every_form(farm, pairs):
@@ -111,7 +111,7 @@ def test_a_table_says_what_its_figures_are(farm, pairs):
     pairs.run(
         steady(SPEEDS | {"energy": stated(2, "lower", "J")}, SPEEDS | {"energy": stated(2, "lower", "J")})
     )
-    assert "main (median)  patch (estimate)  change" in farm("compare").out
+    assert "main (median)  patch (estimate)  95% interval" in farm("compare").out
     assert all(
         "energy J" in farm(*words.split()).out
         for words in ("compare", "results", "watch", "show t1", "history")

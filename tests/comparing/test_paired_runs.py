@@ -60,8 +60,8 @@ def test_a_quiet_pair_is_interleaved_stops_early_and_gates_ci(farm, here, tmp_pa
     assert done.status == 0
     lines = done.out.splitlines()
     assert sum(line.endswith(" ok") for line in lines) == 2
-    assert "-10.0%" in lines[-1]
-    assert lines[-1].endswith("6 rounds  slower")
+    assert lines[-1].split()[:2] == ["slower", "-10.0%"]
+    assert lines[-1].endswith("6 rounds")
     with Farm() as api:
         order = [each.engine for each in sorted(api.results("last"), key=lambda result: result.ended_at)]
         nightly = {

@@ -325,10 +325,10 @@ farm show t5 --json:
 farm compare r3:
   status: 0
   text: |
-    device  model  metric        old (median)  new (estimate)  change  95% interval      from      outcome
-    phone*  tiny   correctness   passed        passed                                              no change
-    phone*  tiny   decode tok/s  50.0          40.0            -20.0%  -20.0% to -20.0%  4 rounds  slower
-    phone*  tiny   load_ms       12.0          12.0            +0.0%   +0.0% to +0.0%    4 rounds  no change
+    outcome    change  metric        device  model  old (median)  new (estimate)  95% interval      from
+    no change          correctness   phone*  tiny   passed        passed
+    slower     -20.0%  decode tok/s  phone*  tiny   50.0          40.0            -20.0% to -20.0%  4 rounds
+    no change  +0.0%   load_ms       phone*  tiny   12.0          12.0            +0.0% to +0.0%    4 rounds
   stderr: |
     warning: Simulated device: its speeds say nothing about real hardware.
 farm compare r3 --json:
@@ -338,9 +338,9 @@ farm compare r3 --json:
 farm compare r4 r5:
   status: 0
   text: |
-    device  model  metric        r4    r5    change  from               outcome
-    phone*  tiny   decode tok/s  50.0  30.0  -40.0%  1 + 1 invocations  not enough data
-    phone*  tiny   load_ms       12.0  12.0  +0.0%   1 + 1 invocations  not enough data
+    outcome          change  metric        device  model  r4    r5    from
+    not enough data  -40.0%  decode tok/s  phone*  tiny   50.0  30.0  1 + 1 invocations
+    not enough data  +0.0%   load_ms       phone*  tiny   12.0  12.0  1 + 1 invocations
   stderr: |
     warning: One invocation gives a ratio but no interval, as its repeats share one temperature and one process. Put both builds in one job, under `engines:` with a `baseline:`, or run each side several times and name them all: farm compare r1,r3,r5 r2,r4,r6
     warning: Simulated device: its speeds say nothing about real hardware.
@@ -351,9 +351,9 @@ farm compare r4 r5 --json:
 farm compare r5 r6:
   status: 0
   text: |
-    device  model  metric        r5    r6      from               outcome
-    phone*  tiny   decode tok/s  30.0  failed  1 + 0 invocations  newly failed
-    phone*  tiny   load_ms       12.0  failed  1 + 0 invocations  newly failed
+    outcome       metric        device  model  r5    r6      from
+    newly failed  decode tok/s  phone*  tiny   30.0  failed  1 + 0 invocations
+    newly failed  load_ms       phone*  tiny   12.0  failed  1 + 0 invocations
   stderr: |
     warning: Invocations left out: 1 failed.
     warning: Simulated device: its speeds say nothing about real hardware.
@@ -673,10 +673,10 @@ farm compare r3 --format markdown:
 farm compare r3 --fail-on regression:
   status: 1
   text: |
-    device  model  metric        old (median)  new (estimate)  change  95% interval      from      outcome
-    phone*  tiny   correctness   passed        passed                                              no change
-    phone*  tiny   decode tok/s  50.0          40.0            -20.0%  -20.0% to -20.0%  4 rounds  slower
-    phone*  tiny   load_ms       12.0          12.0            +0.0%   +0.0% to +0.0%    4 rounds  no change
+    outcome    change  metric        device  model  old (median)  new (estimate)  95% interval      from
+    no change          correctness   phone*  tiny   passed        passed
+    slower     -20.0%  decode tok/s  phone*  tiny   50.0          40.0            -20.0% to -20.0%  4 rounds
+    no change  +0.0%   load_ms       phone*  tiny   12.0          12.0            +0.0% to +0.0%    4 rounds
   stderr: |
     warning: Simulated device: its speeds say nothing about real hardware.
 farm matrix r1 r2 --format markdown:

@@ -80,7 +80,7 @@ def test_its_job_runs_and_shows_in_results_compare_and_the_dashboard(bench):
     assert re.search(
         r"sentences/s.*\n.*embedding +(100.0|50.0) ", bench.cli("results", "--kind", "embedding").stdout
     )
-    assert re.search(r"sentences.* -50.0% .*slower", bench.cli("compare", "r1").stdout)
+    assert re.search(r"slower +-50.0% +sentences", bench.cli("compare", "r1").stdout)
     bench.cli("pull", "t1", "-o", ".")
     assert Path("report.txt").read_text() == "stopped in one\n"
     client = client_of(bench.farm.database)

@@ -54,7 +54,7 @@ def _print_device(device: DeviceState, entry: Device) -> None:
             "Probed", {key: "yes" if value is True else str(value) for key, value in probed.items()} | memory
         )
     if device.reading_age is not None:
-        sensors = {name: f"{value:.1f} °C" for name, value in device.temperatures.items()}
+        sensors = {name: f"{value:z.1f} °C" for name, value in device.temperatures.items()}
         charge = {} if device.battery_percent is None else {"charge": f"{device.battery_percent:.0f}%"}
         _section(
             f"Read {wording.span(device.reading_age)} ago", (sensors or {"temperature": "unknown"}) | charge

@@ -77,7 +77,7 @@ def sentences(ranking: Ranking, choice: Choice) -> Iterator[str]:
         yield "No setting meets the limits." if choice.limits else "No setting can be ranked."
     if lead := ranking.lead:
         first, second = (each.label for each in ranked[:2])
-        gap = "" if lead.gap is None else f"{lead.gap:.1%}"
+        gap = "" if lead.gap is None else f"{lead.gap:z.1%}"
         if lead.is_clear:
             yield f"It leads {second}{gap and f' by {gap}'}{_HOW_SURE[lead.basis]}"
         else:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from farm.model.errors import UserError
 from farm.model.result import Result
 from farm.report.axes import NONE, axis_named, check_axis, order_on, value_on
+from farm.report.builds import with_build_labels
 from farm.report.matrix.cells import causes_of, cell_of, culprits_of, current, state_of
 from farm.report.matrix.fallbacks import ranked_fallbacks
 from farm.report.matrix.figures import metric_named, with_figures
@@ -40,6 +41,8 @@ def build_matrix(
         check_axis(axis, {name for result in now for name in result.params})
     labels = model_labels([*now, *earlier], aliases or {})
     now, earlier = _relabelled(now, labels), _relabelled(earlier, labels)
+    if "build" in (rows, columns):
+        now, earlier = with_build_labels(now, earlier)
     matrix = replace(_laid_out(now, rows, columns), fallbacks=ranked_fallbacks(now))
     if against is not None:
         matrix = replace(matrix, changes=tuple(_changes(_laid_out(earlier, rows, columns), matrix)))
