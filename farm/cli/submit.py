@@ -117,6 +117,8 @@ def cancel(run: RunName) -> None:
     service.runs.cancel(found.id)
     if service.runs.runs_here:
         tell(f"{found.id} is cancelled: {tally(service.runs.wait(found.id))}.")
+    elif service.client and not service.tokens.about().has_scheduler:
+        tell(f"{found.id} is cancelled. It may not end until `farm scheduler` runs on the server.")
     else:
         tell(f"{found.id} is cancelled, and its engines are being stopped.")
 
@@ -161,7 +163,8 @@ def follow(
         with showing_progress(service, found.id) as update:
             found = service.runs.wait(found.id, on_step=update)
     except KeyboardInterrupt:
-        if service.runs.get(found.id).state == "interrupted":
+        # A server's run does not depend on its client, and the server may be away.
+        if not service.client and service.runs.get(found.id).state == "interrupted":
             tell(f"Stopped. To go on: farm resume {found.id}")
         else:
             tell(

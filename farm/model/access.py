@@ -24,9 +24,12 @@ class Caller:
     def may(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
 
-    def owns(self, run: Provenance) -> bool:
+    def submitted(self, run: Provenance) -> bool:
         """A login may have a token's name, and be someone else."""
-        return self.may("admin") or (run.by_token and run.submitted_by == self.name)
+        return (run.submitted_by, run.by_token) == (self.name, self.by_token)
+
+    def owns(self, run: Provenance) -> bool:
+        return self.may("admin") or self.submitted(run)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """A search among builds for the first that is slow or wrong. It is one run, which grows round by round."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from farm.model.artifact import Artifact
 from farm.model.device import DeviceFacts
 from farm.model.task import TaskSpec
-from farm.model.values import Frozen
+from farm.model.values import Frozen, Private
 from farm.model.verdict import Verdict
 
 Purpose = Literal["ends", "search", "second search", "check", "rest", "range", "verdict"]
@@ -27,7 +27,7 @@ class Build(Frozen):
 
 class Repository(Frozen):
     path: str
-    command: str
+    command: Annotated[str, Private]
     """A line of shell that builds a commit."""
     output: str
     """The folder of the work tree in which that leaves the programs."""

@@ -31,6 +31,7 @@ URL_CREDENTIAL = re.compile(
 _URL_LOGIN_OR_QUERY = re.compile(
     r"""(://)(?:([^\s/'"]+)(?=@))?([^\s'"?]{0,2000})(?:(\?)([^\s'"]*=[^\s'"]*))?"""
 )
+_ASSIGNMENT = re.compile(r"""(?<![\w-])(?P<head>(?P<name>[\w-]+)(?:=|:-)['"]?)[^\s'"$,;}]+""")
 
 
 class Secret(Frozen):
@@ -70,4 +71,12 @@ def private_parts(text: str) -> Iterator[str]:
 def without_private_parts(text: str) -> str:
     return _URL_LOGIN_OR_QUERY.sub(
         lambda match: f"://{'***' * bool(match[2])}{match[3]}{'?***' * bool(match[5])}", text
+    )
+
+
+def without_assigned_secrets(text: str) -> str:
+    """Masks the values in `HF_TOKEN=…`, `--api-key=…` and `${HF_TOKEN:-…}`."""
+    return _ASSIGNMENT.sub(
+        lambda match: f"{match['head']}***" if is_secret(match["name"].replace("-", "_"), "") else match[0],
+        text,
     )

@@ -18,7 +18,7 @@ from farm.planning.inputs import DryRunResolver, InputResolver
 from farm.planning.job_file import JobFile, env_axes
 from farm.planning.mistakes import likely_mistakes
 from farm.planning.plan_builder import PlanBuilder, pattern_fields
-from farm.planning.provenance import provenance_of, public_text
+from farm.planning.provenance import provenance_of, public_job_text
 from farm.planning.secrets import plan_secrets
 from farm.planning.variants import ModelVariant, VariantFinder
 from farm.sdk.kind import Planning, TaskDraft, find_kind
@@ -65,7 +65,7 @@ def plan_job(
         baseline=job.baseline,
         pairing=job.paired if job.baseline else None,
         provenance=provenance_of(file),
-        job_text=public_text(file.document.text, file.document),
+        job_text=public_job_text(file.document),
     )
 
 

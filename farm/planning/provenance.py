@@ -10,7 +10,7 @@ from farm.config.secret_values import masked
 from farm.model.errors import UserError
 from farm.model.plan import Plan
 from farm.model.provenance import LONGEST_NOTE, CiJob, Provenance, checked_labels
-from farm.model.secrets import without_private_parts
+from farm.model.secrets import without_assigned_secrets, without_private_parts
 from farm.planning.job_file import JobFile
 
 # The commit and the link, as GitHub Actions, GitLab, Buildkite, CircleCI and Jenkins give them.
@@ -37,6 +37,11 @@ def provenance_of(file: JobFile) -> Provenance:
 def public_text(text: str, document: Document | None) -> str:
     secrets = document.secret_values if document else ()
     return without_private_parts(masked(os.fsencode(text), secrets).decode(errors="replace"))
+
+
+def public_job_text(document: Document) -> str:
+    """It holds what no task does: comments, defaults and the commands that ran on the submitter's host."""
+    return without_assigned_secrets(public_text(document.text, document))
 
 
 def check_remarks(labels: Mapping[str, str], note: str | None) -> None:

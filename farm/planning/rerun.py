@@ -21,7 +21,8 @@ def plan_again(tx: Transaction, run: RunRecord, verdicts: Collection[Verdict]) -
         raise UserError(f"{name} was imported, so there is nothing to run.")
     if bisections.find(tx, run.id):
         raise UserError(f"{name} is a bisection. Start another with `farm bisect`.")
-    chosen = _chosen(tasks.of_run(tx, run.id), verdicts)
+    waits = tasks.waits_in_run(tx, run.id)
+    chosen = _chosen(tasks.of_run(tx, run.id), verdicts, waits)
     if not chosen:
         raise UserError(f"{name} has no task that is {' or '.join(verdicts)}. See `farm results {name}`.")
     stored = runs.pools_of(tx, run.id)
@@ -31,7 +32,7 @@ def plan_again(tx: Transaction, run: RunRecord, verdicts: Collection[Verdict]) -
         name=run.name,
         job=run.job,
         pools=[stored[pool] for pool in pools],
-        tasks=_planned(chosen, pools, tasks.waits_in_run(tx, run.id)),
+        tasks=_planned(chosen, pools, waits),
         priority=None if run.schedule else run.priority,
         deadline=run.deadline_at and run.deadline_at - run.created_at,
         wait_for_device=run.wait_for_device,
@@ -42,17 +43,31 @@ def plan_again(tx: Transaction, run: RunRecord, verdicts: Collection[Verdict]) -
     )
 
 
-def _chosen(every: Sequence[TaskRecord], verdicts: Collection[Verdict]) -> list[TaskRecord]:
+def _chosen(
+    every: Sequence[TaskRecord], verdicts: Collection[Verdict], waits: Sequence[tuple[int, int]]
+) -> list[TaskRecord]:
     """A paired comparison starts again from its first round, with all its engines."""
     hit = {
         task.id for task in every if not verdicts or (task.judgement and task.judgement.verdict in verdicts)
     }
     groups = {task.group_id for task in every if task.id in hit}
-    return [
-        task
+    chosen = {
+        task.id
         for task in every
         if (task.spec.round == 1 and task.group_id in groups) or (not task.spec.round and task.id in hit)
-    ]
+    }
+    # Without a check that it has yet to pass, a build with wrong answers would get a speed and an `ok`.
+    by_id = {task.id: task for task in every}
+    checks = {
+        for_id
+        for task_id, for_id in waits
+        if task_id in chosen and by_id[for_id].spec.kind != by_id[task_id].spec.kind
+    }
+    return [task for task in every if task.id in chosen or (task.id in checks and not _has_passed(task))]
+
+
+def _has_passed(check: TaskRecord) -> bool:
+    return check.judgement is not None and check.judgement.verdict in (Verdict.OK, Verdict.DEGRADED)
 
 
 def _planned(

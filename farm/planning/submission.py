@@ -78,9 +78,9 @@ def _problems_of(task: PlannedTask, index: int, plan: Plan) -> Iterator[str]:
         if secret.value is None or secret.key_file is not None:
             yield f"must bring the value of the secret {secret.name}: the farm's own are not lent to clients"
     for inputs in spec.inputs:
-        yield from (
-            f"has a bad file, {each.name}" for each in inputs.by_role.values() if not is_well_named(each)
-        )
+        # Not `by_role`, in which an extra can hide the file whose role it takes.
+        every = (inputs.build, inputs.model, *inputs.extras.values(), *inputs.job_files.values())
+        yield from (f"has a bad file, {each.name}" for each in every if each and not is_well_named(each))
 
 
 def is_well_named(artifact: Artifact) -> bool:

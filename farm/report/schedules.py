@@ -53,8 +53,8 @@ def schedule_states(tx: Transaction, *, outcomes: bool = True) -> list[ScheduleS
     for each in schedules.every(tx):
         last = runs.summaries(tx, runs.newest(tx, limit=1, schedule=each.name))
         last = with_outcomes(tx, last) if outcomes else last
-        # Clients get this, and the job's text is stored with nothing masked.
-        shown = replace(each, job_text=b"")
+        # Clients get this, and the job's text and its variables are stored with nothing masked.
+        shown = replace(each, job_text=b"", variables={})
         states.append(ScheduleState(shown, schedules.last_firing(tx, each.name), next(iter(last), None)))
     return states
 

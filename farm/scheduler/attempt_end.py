@@ -141,7 +141,8 @@ def _blame_strategy(tx: Transaction, task_id: int, error: Exception) -> None:
 
 def note_reboot(tx: Transaction, attempt_id: int) -> None:
     """The device came back with a new boot id after losing this attempt: the engine's fault, not its own."""
-    attempts.mark_rebooted(tx, attempt_id)
+    if not attempts.mark_rebooted(tx, attempt_id):
+        return
     attempt = attempts.get(tx, attempt_id)
     if attempt.device_id:
         devices.clear_losses(tx, attempt.device_id)

@@ -179,4 +179,4 @@ class Requests:
         from farm.store.runs import newest_of
 
         with self._database.read() as tx:
-            return _MINE.sub(f"r{newest_of(tx, self._caller.name)}", runs)
+            return _MINE.sub(f"r{newest_of(tx, self._caller)}", runs)

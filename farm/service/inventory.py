@@ -59,9 +59,8 @@ class Inventory(Requests):
             return *change.tag(name, add, drop), change.notes
 
     def differences(self) -> list[sync.Mismatch]:
-        entries = load_inventory(self._settings.inventory)
         with self._database.read() as tx:
-            return sync.differences(tx, entries, self._settings)
+            return sync.differences(tx, load_inventory(self._settings.inventory), self._settings)
 
     def apply(self, found: Sequence[sync.Mismatch], *, removing: bool) -> list[str]:
         with self._database.write() as tx:

@@ -1,5 +1,6 @@
 """Questions about results, tasks and the queue."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Annotated
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from farm.model.comparison import DEFAULT_MARGIN, Comparison
 from farm.model.errors import ServiceError, UserError
-from farm.model.ids import read_id
+from farm.model.ids import is_run_name, read_id
 from farm.model.provenance import read_label_filter
 from farm.model.result import Result
 from farm.model.verdict import Verdict
@@ -22,7 +23,7 @@ from farm.report.status import Status, read_status
 from farm.report.task import TaskDetail, task_detail
 from farm.service import Requests
 from farm.service.routes import route
-from farm.store import devices
+from farm.store import devices, results, runs
 
 
 class Reports(Requests):
@@ -93,8 +94,21 @@ class Reports(Requests):
         margin: Annotated[float, Field(gt=0, lt=1)] = DEFAULT_MARGIN,
     ) -> Comparison:
         """The sides are those of `farm compare`, and `scope` is its --run."""
-        sides = self._with_mine(baseline), candidate and self._with_mine(candidate)
-        return compare_named(self._database, *sides, self._with_mine(scope), margin=margin)
+        scope = self._with_mine(scope)
+        if candidate is None or not self._is_a_name(baseline, candidate, scope):
+            baseline, candidate = self._with_mine(baseline), candidate and self._with_mine(candidate)
+        return compare_named(self._database, baseline, candidate, scope, margin=margin)
+
+    def _is_a_name(self, baseline: str, candidate: str, scope: str) -> bool:
+        """In `farm compare upstream mine`, `mine` is an engine or a device, if one has that name."""
+        others = [side for side in (baseline, candidate) if side.strip() != "mine"]
+        if len(others) != 1 or is_run_name(re.split(r"[,.]", others[0])[0]):
+            return False
+        with self._database.read() as tx:
+            searched = runs.listed(tx, scope) if scope else [each.id for each in runs.newest(tx, limit=100)]
+            return any(
+                "mine" in (each.engine, each.device) for run in searched for each in results.in_run(tx, run)
+            )
 
     def best(self, runs: Sequence[str], by: str | None, limits: Sequence[Limit]) -> Choice:
         return choose(chain.from_iterable(map(self._service.runs.results, runs)), by, limits)

@@ -123,7 +123,12 @@ class Runs(Requests):
             for record in records:
                 if record.ended_at is None:
                     name = show_id("run", record.id)
-                    raise UserError(f"{name} has not ended. Stop it first, with `farm cancel {name}`.")
+                    advice = (
+                        f"It is cancelled: wait for it with `farm watch {name}`."
+                        if record.cancelled
+                        else f"Stop it first, with `farm cancel {name}`."
+                    )
+                    raise UserError(f"{name} has not ended. {advice}")
                 runs.remove(tx, record.id)
 
     def wait(self, run: str, on_step: Callable[[], None] = lambda: None) -> Run:
@@ -166,7 +171,7 @@ class Runs(Requests):
 
     def _named(self, tx: Transaction, run: str) -> RunRecord:
         return (
-            runs.get(tx, runs.newest_of(tx, self._caller.name))
+            runs.get(tx, runs.newest_of(tx, self._caller))
             if run.strip().lower() == "mine"
             else runs.named(tx, run)
         )

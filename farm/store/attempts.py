@@ -178,8 +178,11 @@ def withdraw(tx: Transaction, attempt: AttemptRecord) -> None:
     tx.execute(tasks.update().where(tasks.c.id == attempt.task_id).values(restored))
 
 
-def mark_rebooted(tx: Transaction, attempt_id: int) -> None:
-    _update(tx, attempt_id, rebooted=True)
+def mark_rebooted(tx: Transaction, attempt_id: int) -> bool:
+    """False if its run has been deleted."""
+    return bool(
+        tx.execute(attempts.update().where(attempts.c.id == attempt_id).values(rebooted=True)).rowcount
+    )
 
 
 def rejudge(tx: Transaction, attempt_id: int, judgement: Judgement) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from farm.model.access import Caller
 from farm.model.errors import UserError
 from farm.model.ids import read_id, show_id
 from farm.model.plan import Plan, Pool
@@ -144,11 +145,11 @@ def among(run_ids: Collection[int]) -> sa.ColumnElement[bool]:
     return runs.c.id.in_(sa.bindparam("among", list(run_ids), literal_execute=True))
 
 
-def newest_of(tx: Transaction, user: str) -> int:
+def newest_of(tx: Transaction, user: Caller) -> int:
     for run, provenance in _provenances(tx):
-        if provenance.submitted_by == user:
+        if user.submitted(provenance):
             return run
-    raise UserError(f"{user} has submitted no run yet. `last` names the newest of anyone's.")
+    raise UserError(f"{user.name} has submitted no run yet. `last` names the newest of anyone's.")
 
 
 def _provenances(tx: Transaction) -> Iterator[tuple[int, Provenance]]:

@@ -14,6 +14,9 @@ from starlette.testclient import TestClient
 
 from farm.api import Farm, UserError
 from farm.model.access import ROLES
+from farm.model.bisection import Repository
+from farm.model.values import FOR_A_CLIENT
+from farm.planning.schedules import ScheduleOptions
 from farm.service import Service
 from farm.service.routes import routes_of
 from farm.service.server import SUBJECTS, create_server
@@ -111,8 +114,10 @@ def test_a_submit_token_cancels_and_deletes_only_its_own_runs(served, workbench)
         for request in (client.cancel, client.resume, client.delete):
             with pytest.raises(UserError, match="only an admin"):
                 request(run)
+    with pytest.raises(UserError, match="has submitted no run"):
+        namesake.run("mine")
     alice.cancel("mine")
-    with pytest.raises(UserError, match="has not ended"):
+    with pytest.raises(UserError, match=r"has not ended\. It is cancelled"):
         alice.delete(hers)
     assert workbench.farm.wait(hers).state == "cancelled"
     with pytest.raises(UserError, match="only an admin"):
@@ -167,6 +172,17 @@ def test_a_token_is_printed_once_and_only_its_hash_is_stored(served, workbench):
     with pytest.raises(UserError, match="ci was revoked"):
         client.runs()
     assert served.client(served.token("ci")).runs() == []
+
+
+def test_a_reader_gets_neither_a_schedules_variables_nor_a_build_command(served, workbench, http):
+    file, given = workbench.job(models={"tiny": "https://me:${PW}@hub.test/m.bin"}), {"PW": "hunter2"}
+    job = served.service.jobs.read(file, given)
+    served.service.schedules.add(job, "n", given, ScheduleOptions("0 1 * * *"), newest=False, replace=False)
+    for path in ("schedules", "status"):
+        answer = http.get(f"/api/v1/{path}").text
+        assert ("0 1 * * *" in answer, "hunter2" in answer) == (True, False)
+    repository = Repository(path="/src", command="TOKEN=hunter2 make", output="bin", folder="/")
+    assert "hunter2" not in repository.model_dump_json(context=FOR_A_CLIENT)
 
 
 def test_requests_have_limits_that_hold_before_the_body_is_read(served, http):

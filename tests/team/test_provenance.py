@@ -9,7 +9,8 @@ import numpy
 import pytest
 
 from farm.api import UserError
-from farm.store import tables
+from farm.scheduler.attempt_end import note_reboot
+from farm.store import attempts, tables
 
 FAILS_AT_2 = '#!/bin/sh\n[ "$3" != 2 ] || exit 1\necho "decode: ${SPEED:-10}$3"\n'
 ENGINE = {
@@ -31,7 +32,8 @@ def test_a_run_records_where_it_came_from_and_no_secret(workbench):
     job = workbench.job(
         labels={"team": "${TEAM}"}, setup=["true ${API_TOKEN} 'https://hub.test/m?sv=${SIGNED}'"]
     )
-    text = f"# from https://me:hunter2@hub.test/x\r\n{job.read_text()}"
+    unused = "# HF_TOKEN='hunter2' fetch --api-key=hunter2 ${HUB_PASSWORD:-hunter2} EOS_TOKEN=2\n"
+    text = f"# from https://me:hunter2@hub.test/x\r\n{job.read_text()}{unused}"
     job.write_text(text, encoding="utf-16")
     options = ("--label", "commit=abc123", "--note", "fused\nkernel", "--set", "TEAM=npu", "--detach")
     workbench.farm.wait(
@@ -44,6 +46,7 @@ def test_a_run_records_where_it_came_from_and_no_secret(workbench):
     assert (listed["submitted_by"], listed["variables"]) == (getpass.getuser(), {"TEAM": "npu"})
     assert listed["ci"] == {"commit": "f00d" * 10, "url": "https://git.test/a/b/actions/runs/7"}
     assert shown["job_text"].startswith("# from https://***@hub.test/x\r\nengine:")
+    assert shown["job_text"].endswith("HF_TOKEN='***' fetch --api-key=*** ${HUB_PASSWORD:-***} EOS_TOKEN=2\n")
     said = workbench.cli("show", "r1").stdout
     assert all(each in said for each in ("commit=abc123", "TEAM=npu", "actions/runs/7", "team: ${TEAM}"))
     assert not any(each in f"{said}{shown}" for each in ("hunter2", "t0ps3cret", "s1gned"))
@@ -119,6 +122,33 @@ def test_a_paired_run_is_paired_again_and_can_be_deleted_whole(workbench):
             name for name in tables.metadata.tables if store.execute(f"select 1 from {name}").fetchone()
         } == kept
     assert farm.submit(workbench.job()) == "r3"
+
+
+def test_a_rerun_does_not_measure_a_wrong_build_without_its_check(workbench):
+    farm, _ = workbench.farm, workbench.job(engine=FAILS_AT_2)
+    engines = {
+        name: ENGINE | {"generate": ["echo", answer]} for name, answer in (("a", "Paris"), ("b", "Rome"))
+    }
+    job = JOB | {"engines": engines, "baseline": "a", "paired": {"rounds": 2}, "benchmark": {"point": 2}}
+    job["correctness"] = {"prompts": [{"text": "The capital of France?", "contains": "Paris"}]}
+    again = farm.wait(farm.rerun(farm.wait(farm.submit(job)), verdict="failed"))
+    assert {(each.engine, each.kind, each.verdict) for each in farm.results(again)} == {
+        ("a", "benchmark", "failed"),
+        ("b", "correctness", "wrong"),
+        ("b", "benchmark", "wrong"),
+    }
+    # A phone may come back from its reboot after that.
+    farm.delete(again)
+    with farm.database.write() as tx:
+        note_reboot(tx, attempts.newest_of_run(tx, 1) + 1)
+
+
+def test_an_engine_may_be_named_mine(workbench):
+    farm, _ = workbench.farm, workbench.job()
+    for name in ("mine", "yours"):
+        farm.wait(farm.submit(JOB | {"engines": {"upstream": ENGINE, name: ENGINE}}))
+    assert [list(row.candidate.tasks) for row in farm.compare("upstream", "mine").rows] == [["t2"]]
+    assert "t3" in [task for row in farm.compare("r1", "mine").rows for task in row.candidate.tasks]
 
 
 def test_python_takes_a_mapping_and_gives_flat_records(workbench):

@@ -17,6 +17,7 @@ from farm.artifacts.cache import digest_of
 from farm.model.artifact import Artifact, Inputs, Manifest, ManifestEntry
 from farm.model.secrets import Secret
 from farm.service import files
+from farm.store import workers
 from tests.jobs import ENGINE, eventually
 
 MIB = 1 << 20
@@ -79,6 +80,18 @@ def test_on_the_embedded_store_the_scheduler_runs_a_clients_job(served, workbenc
     assert client.wait(slow).state == "cancelled"
     scheduler.terminate()
     assert not list((workbench.folder / "client").glob("*.db"))
+
+
+def test_a_client_that_is_interrupted_leaves_its_run_to_the_server(served, workbench, monkeypatch):
+    monkeypatch.setattr(workers, "SILENCE", 0)
+    env = served.env(served.token("alice"))
+    submit = workbench.start("submit", workbench.job(), **env)
+    assert any("nothing runs r1" in line for line in submit.stderr)
+    submit.terminate()
+    assert ("r1 goes on" in submit.communicate()[1], submit.returncode) == (True, 130)
+    assert "until `farm scheduler` runs" in workbench.cli("cancel", "r1", **env).stderr
+    with pytest.raises(UserError, match="FARM_URL does not offer it"):
+        served.client(env["FARM_TOKEN"])._service.inventory.differences()
 
 
 def test_a_client_reads_what_the_store_gives(served, workbench):
@@ -203,12 +216,14 @@ def test_the_server_lends_a_client_nothing_of_its_own(served, workbench, monkeyp
     def with_model(**changes):
         return with_spec(inputs=(Inputs(model=model.model_copy(update=changes)),))
 
+    outside = model.model_copy(update={"entry": "../../../farm.db"})
     for forged, why in (
         (with_spec(secrets=(Secret(name="SERVERS_KEY", exported=True),)), "must bring the value"),
         (with_spec(secrets=(Secret(name="A", value="x", key_file="/etc/passwd"),)), "must bring the value"),
         (with_model(digest="../../farm.db"), "bad file"),
         (with_model(entry="../../../farm.db"), "bad file"),
         (with_model(digest="0" * 64, origin=str(workbench.inventory)), "does not have model.bin"),
+        (with_spec(inputs=(Inputs(model=outside, extras={"model": model}),)), "bad file"),
         (with_spec(inputs=()), "lacks the inputs"),
         (replace(plan, tasks=[replace(task, waits_for=(0,))]), "earlier tasks"),
         (replace(plan, tasks=[replace(task, pool=-1)]), "no pool"),
