@@ -230,9 +230,10 @@ class Worker:
         self._connections.close_idle(_IDLE_CONNECTION_SECONDS)
 
     def _save_readings(self) -> None:
-        latest = {
-            a.device_id: progress.reading for a, progress in list(self._running.values()) if progress.reading
-        }
+        running = list(self._running.values())
+        readings = [(a.device_id, reading) for a, progress in running if (reading := progress.reading)]
+        # Of the attempts that share a server, the hottest comes last, and is kept.
+        latest = dict(sorted(readings, key=lambda pair: pair[1].chip_c or 0))
         if latest:
             with self._database.write() as tx:
                 for device_id, reading in latest.items():

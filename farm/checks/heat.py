@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from farm.checks import sustained
 from farm.checks.clocks import CAP_MARGIN, HeldClock, held_clocks, working_clocks
+from farm.checks.rest_limits import rest_limits, warmth
 from farm.model.heat import GateRecord, HeatRecord, Processor
 from farm.model.verdict import Finding, Verdict
 from farm.sdk.case import Case, figure, phase
@@ -31,6 +32,7 @@ def judge_heat(case: Case, processors: Collection[Processor]) -> tuple[list[Find
         speeds={name: speed.mean for name, speed in case.real_speeds.items()},
     )
     findings = [*_not_ready(gate), *_notes(case, gate, processors), *_power_saver(case), *_sleep(case, gate)]
+    findings += _warm_start(case, gate)
     if "sustained" in case.task.params:
         return [*findings, sustained.describe(case)], record
     status = list(_raised_status(case))
@@ -124,6 +126,25 @@ def _not_ready(gate: GateRecord) -> Iterator[Finding]:
             message=f"After waiting {gate.waited:.0f} s, {' and '.join(gate.unmet)}.",
             next_step="Cool or charge the device, and look for other work on it. See `thermal.max_wait`.",
         )
+
+
+def _warm_start(case: Case, gate: GateRecord) -> Iterator[Finding]:
+    """The gate takes a steady temperature for the device's resting state, however high it is."""
+    device, start = case.evidence.device, gate.reading.temperatures
+    if gate.unmet or device is None or not (warm := warmth(device.platform, start)):
+        return
+    cool = rest_limits(device.platform).cool
+    sensors = " and ".join(
+        f"the {name} at {start[name]:.{0 if start[name] >= cool[name] + 1 else 1}f} °C "
+        f"(cool is up to {cool[name]:g} °C)"
+        for name in warm
+    )
+    why = ", because it had stopped cooling" if gate.rested else f", after waiting {gate.waited:.0f} s"
+    yield Finding(
+        code="warm-start",
+        message=f"It began with {sensors}{why}. A cooler device may be faster.",
+        next_step="Check the device's cooling, and look for other work on it.",
+    )
 
 
 def _power_saver(case: Case) -> Iterator[Finding]:

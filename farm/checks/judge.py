@@ -25,7 +25,7 @@ from farm.sdk.case import Case, Lap
 from farm.sdk.engine import Engine, find_engine
 from farm.sdk.kind import TaskKind, find_kind
 
-VERSION = 3
+VERSION = 4
 """Raise it whenever a parser or a check changes what it concludes."""
 
 _ENDINGS = {

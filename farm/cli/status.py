@@ -1,5 +1,6 @@
 """What the farm is doing, and what waits."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Annotated
@@ -8,7 +9,7 @@ import typer
 
 from farm.cli.options import AsJson, open_service
 from farm.cli.output import paint, print_json, print_table, print_versioned, say, tell
-from farm.report.queue import queue_table
+from farm.report.queue import groups_table, queue_table
 from farm.report.results import runs_table
 from farm.report.schedules import schedules_table
 from farm.report.table import printable
@@ -30,9 +31,10 @@ def status(as_json: AsJson = False) -> None:
         ]
         if names:
             say(f"{role + 's':<12}{', '.join(names)}")
-    say(f"devices     {_counts(found.device_counts)}")
+    say(f"devices     {_counts(Counter(device.state_words for device in found.devices))}")
     say(f"tasks       {_counts({word: found.tasks[state] for state, word in _TASK_STATES.items()})}")
-    for table in (runs_table(found.runs), schedules_table(found.schedules)):
+    stuck = groups_table([group for group in found.queue if group.stuck])
+    for table in (runs_table(found.runs), stuck, schedules_table(found.schedules)):
         if table.rows:
             say()
             print_table(table)
@@ -47,10 +49,16 @@ def queue(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=100_000, help="How many tasks.")] = 50,
     as_json: AsJson = False,
 ) -> None:
-    waiting = open_service().reports.queue(limit=limit + 1)
+    reports = open_service().reports
+    waiting = reports.queue(limit=limit + 1)
+    groups = reports.status()[1].queue if waiting else ()
     if as_json:
-        print_versioned(tasks=[asdict(each) for each in waiting[:limit]])
+        print_versioned(
+            tasks=[asdict(each) for each in waiting[:limit]], reasons=[asdict(each) for each in groups]
+        )
     elif waiting:
+        print_table(groups_table(groups))
+        say()
         print_table(queue_table(waiting[:limit]))
     if not waiting or len(waiting) > limit:
         tell("More tasks wait: raise --limit." if waiting else "No task is waiting.")

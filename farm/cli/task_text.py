@@ -1,9 +1,12 @@
 """What `farm show` prints."""
 
+import textwrap
+
 from farm.cli.output import paint, print_finding, print_table, say
 from farm.model.evidence import Evidence
 from farm.model.verdict import Metric
 from farm.report import wording
+from farm.report.answers import Question
 from farm.report.logs import step_ending
 from farm.report.operators.counts import case_counts, in_words
 from farm.report.results import SIMULATED, verdict_cell
@@ -23,6 +26,8 @@ def print_task(detail: TaskDetail) -> None:
         say(f"Imported from {result.source}")
     if result.simulated:
         say(SIMULATED)
+    if waiting := detail.waiting:
+        say(f"{'Stuck' if waiting.stuck else 'Waiting'}: {waiting.reason}")
     last = detail.attempts[-1].record.judgement if detail.attempts else None
     # These come from the rest of the run, or from the scheduler.
     for finding in result.findings:
@@ -51,8 +56,24 @@ def _print_attempt(attempt: AttemptDetail, final: dict[str, Metric]) -> None:
             say(f"  operator cases: {in_words(case_counts(judgement.operators))}")
         for finding in judgement.findings:
             print_finding(finding, "  ")
+    for question in attempt.questions:
+        _print_question(question)
     if attempt.evidence:
         _print_evidence(attempt.evidence)
+
+
+def _print_question(question: Question) -> None:
+    lines = [("question", question.text)]
+    for reply in question.replies:
+        remarks = "; ".join(filter(None, (reply.unmet, reply.remark)))
+        lines.append(("answer", (reply.text or "(empty)") + (remarks and f"  [{remarks}]")))
+    more = {"answer": question.why_no_reply, "expected": question.expected}
+    lines += [(label, text) for label, text in more.items() if text]
+    if question.reference_answer is not None:
+        lines.append(("reference", question.reference_answer.strip()))
+    for label, text in lines:
+        heading = f"  {label}: " if label == "question" else f"    {label}: "
+        say(heading + textwrap.indent(text, " " * len(heading)).lstrip(" "))
 
 
 def _print_evidence(evidence: Evidence) -> None:

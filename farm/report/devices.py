@@ -1,25 +1,40 @@
 """What each device is doing, and why it does nothing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from farm.model.device import Device, DeviceFacts
+from farm.checks.rest_limits import Warmth, warmth
+from farm.model.device import WHOLE_DEVICE, Device, DeviceFacts
+from farm.model.heat import Reading
 from farm.model.ids import show_id
 from farm.report import wording
 from farm.report.table import Cell, Table, Toned
-from farm.store import attempts, devices, tasks, workers
+from farm.store import attempts, devices, pools, runs, tasks, workers
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction
-from farm.store.devices import DeviceRecord, SlotRecord
+from farm.store.devices import UNPROBED, DeviceRecord, SlotRecord
 
 State = Literal[
-    "idle", "staging", "cooling", "running", "busy", "reserved", "disabled", "offline", "quarantined"
+    "idle",
+    "staging",
+    "cooling",
+    "running",
+    "busy",
+    "reserved",
+    "disabled",
+    "offline",
+    "quarantined",
+    "interrupted",
+    "unknown",
 ]
 
 _AT_WORK: tuple[State, ...] = ("running", "cooling", "staging")
 _STAGE_OF: dict[str, State] = {"starting": "staging", "staging": "staging", "cooling": "cooling"}
+_FROM_A_PROBE = ("idle", "busy", "offline")
+_CHIP_IN_A_PHASE = re.compile(r"\bchip (-?[0-9]+(?:\.[0-9]+)?) °C")
 
 
 @dataclass(frozen=True)
@@ -27,7 +42,10 @@ class SlotState:
     name: str
     """`main`, or `npu0`, `npu1`…"""
     state: State
-    """`idle`, `busy` with someone else's work, or `staging`, `cooling` or `running` a task."""
+    """`idle`, `busy` with someone else's work, or `staging`, `cooling` or `running` a task.
+
+    It is `interrupted` if the process that ran its task has died.
+    """
     phase: str | None = None
     detail: str | None = None
     """What the phase last reported, or who keeps the slot busy."""
@@ -35,6 +53,10 @@ class SlotState:
     task: str | None = None
     subject: str | None = None
     teardown_failure: str | None = None
+    temperature: float | None = None
+    """Of an NPU, in °C, where it is known apart from the others."""
+    heat: Warmth | None = None
+    reading_age: float | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +82,37 @@ class DeviceState:
     reserved_reason: str | None
     slots: tuple[SlotState, ...]
     facts: DeviceFacts | None
+    heat: Mapping[str, Warmth] = field(default_factory=dict)
+    """The sensors that read above the platform's idea of cool."""
+    read_npus: tuple[str, ...] = ()
+    """On a server, the NPUs of which `chip` is the hottest."""
+    watched: bool = True
+    """False if no process keeps its state fresh, as between two runs in embedded mode."""
+    state_age: float | None = None
+    """If it is not watched, the seconds since it was found in this state."""
+
+    @property
+    def is_stale(self) -> bool:
+        """It may have been plugged in or unplugged since."""
+        return not self.watched and self.state in _FROM_A_PROBE
+
+    @property
+    def state_words(self) -> str:
+        return f"last seen {self.state}" if self.is_stale else self.state
+
+    @property
+    def chip_label(self) -> str | None:
+        """What `chip` is the temperature of. None where the slots tell it all."""
+        known = {slot.name for slot in self.slots if slot.temperature is not None}
+        if not self.read_npus:
+            return "chip"
+        if known.issuperset(self.read_npus):
+            return None
+        return (
+            "hottest NPU"
+            if len(self.read_npus) == len(self.slots)
+            else f"hottest of {'+'.join(self.read_npus)}"
+        )
 
     @property
     def tasks(self) -> tuple[SlotState, ...]:
@@ -70,24 +123,59 @@ class DeviceState:
         return vars(self) | {
             "tags": list(self.tags),
             "temperatures": dict(self.temperatures),
+            "heat": dict(self.heat),
             "slots": [asdict(slot) for slot in self.slots],
             "facts": self.facts.model_dump(mode="json") if self.facts else None,
         }
 
 
 def device_states(tx: Transaction, ids: Collection[str] | None = None) -> list[DeviceState]:
-    """By name."""
+    """By name, as the store has them. For a caller that has just probed them, or that is about to."""
+    return _states(tx, devices.every(tx, ids), ids)
+
+
+def known_states(tx: Transaction) -> list[DeviceState]:
+    """For a caller that only reads. In embedded mode, a device is probed only while a command needs it."""
+    records = devices.every(tx)
+    states = _states(tx, records, None)
+    if _is_fleet(tx):
+        return states
+    alive = {each.name for each in workers.every(tx) if each.alive}
+    attended = {run.id for run in runs.unfinished(tx) if run.worker in alive}
+    needed = {
+        each for pool in pools.with_waiting_tasks(tx) if pool.run_id in attended for each in pool.members
+    }
+    return [
+        _as_known(state, record, tx.now, watched=record.id in needed or state.state in _AT_WORK)
+        for state, record in zip(states, records, strict=True)
+    ]
+
+
+def _as_known(state: DeviceState, record: DeviceRecord, now: float, *, watched: bool) -> DeviceState:
+    if (state.state, state.reason) == ("offline", UNPROBED):
+        reason = f"{UNPROBED}. `farm inventory list` looks at it now."
+        return replace(state, state="unknown", reason=reason, watched=watched)
+    seen = max(record.health_since, record.reading.at if record.reading else 0)
+    return state if watched else replace(state, watched=False, state_age=max(0.0, now - seen))
+
+
+def _is_fleet(tx: Transaction) -> bool:
+    return tx.connection.dialect.name != "sqlite" or any(each.role == "worker" for each in workers.every(tx))
+
+
+def _states(
+    tx: Transaction, records: Sequence[DeviceRecord], ids: Collection[str] | None
+) -> list[DeviceState]:
     under_way = {each.id: each for each in attempts.in_state(tx, "sent", "claimed")}
-    slots = defaultdict(list)
-    for slot in devices.slots_of(tx, ids):
-        state = _slot_state(tx, slot, under_way.get(slot.attempt_id or 0))
-        slots[slot.device].append(replace(state, teardown_failure=slot.teardown_failure))
-    processes = workers.every(tx)
-    in_fleet = tx.connection.dialect.name != "sqlite" or any(each.role != "embedded" for each in processes)
-    alive = {each.name for each in processes if each.alive}
+    alive, in_fleet = {each.name for each in workers.every(tx) if each.alive}, _is_fleet(tx)
+    by_id, slots = {device.id: device for device in records}, defaultdict(list)
+    for slot in (each for each in devices.slots_of(tx, ids) if each.device in by_id):
+        attempt = under_way.get(slot.attempt_id or 0)
+        state = replace(_slot_state(tx, slot, attempt, alive), teardown_failure=slot.teardown_failure)
+        slots[slot.device].append(_with_temperature(state, by_id[slot.device], attempt, tx.now))
     return [
         _device_state(device, slots[device.id], tx.now, attended=not in_fleet or device.worker in alive)
-        for device in devices.every(tx, ids)
+        for device in records
     ]
 
 
@@ -106,7 +194,7 @@ def devices_table(states: Sequence[DeviceState]) -> Table:
             Toned(each.state, each.state),
             (each.model or "") + " (simulated)" * each.simulated,
             "" if each.soc == each.model else each.soc or "",
-            f"{each.temperatures['chip']:.0f} °C" if "chip" in each.temperatures else "",
+            _chips(each),
             "" if each.battery_percent is None else f"{each.battery_percent:.0f}%",
             "" if each.reading_age is None else f"{wording.span(each.reading_age)} ago",
             each.worker or "",
@@ -122,13 +210,53 @@ def devices_table(states: Sequence[DeviceState]) -> Table:
     return Table(columns, rows).without_empty_columns()
 
 
-def _slot_state(tx: Transaction, slot: SlotRecord, attempt: AttemptRecord | None) -> SlotState:
+def degrees(value: float, heat: Warmth | None, decimals: int = 0) -> str:
+    return f"{value:.{decimals}f} °C" + (f" ({heat})" if heat else "")
+
+
+def _chips(device: DeviceState) -> str:
+    own = [f"{s.name} {degrees(s.temperature, s.heat)}" for s in device.slots if s.temperature is not None]
+    if "chip" in device.temperatures and device.chip_label:
+        label = "" if device.chip_label == "chip" else f"{device.chip_label} "
+        own.insert(0, label + degrees(device.temperatures["chip"], device.heat.get("chip")))
+    return ", ".join(own)
+
+
+def _npus_in(reading: Reading | None, device: DeviceRecord) -> tuple[str, ...]:
+    slots = device.facts.slots if device.facts else ()
+    return tuple(clock.name for clock in reading.clocks if clock.name in slots) if reading else ()
+
+
+def _with_temperature(
+    slot: SlotState, device: DeviceRecord, attempt: AttemptRecord | None, now: float
+) -> SlotState:
+    """A server has one stored reading, but each attempt reports its own NPU's with every heartbeat."""
+    known, reading = [], device.reading
+    if reading and reading.chip_c is not None and _npus_in(reading, device) == (slot.name,):
+        known.append((reading.at, reading.chip_c))
+    if attempt and attempt.phases and attempt.slots == (slot.name,) and slot.name != WHOLE_DEVICE:
+        told = _CHIP_IN_A_PHASE.search(attempt.phases[-1][1])
+        known += [(attempt.heartbeat_at, float(told[1]))] if told else []
+    if not known:
+        return slot
+    at, value = max(known)
+    heat = warmth(device.entry.platform_name, {"chip": value}).get("chip")
+    return replace(slot, temperature=value, heat=heat, reading_age=max(0.0, now - at))
+
+
+def _slot_state(
+    tx: Transaction, slot: SlotRecord, attempt: AttemptRecord | None, alive: Collection[str]
+) -> SlotState:
     if attempt is None:
         return SlotState(slot.name, "busy" if slot.busy_reason else "idle", detail=slot.busy_reason)
     phase, detail = attempt.phases[-1] if attempt.phases else ("starting", "")
+    state = _STAGE_OF.get(phase, "running")
+    if attempt.worker not in alive:
+        state = phase = "interrupted"
+        detail = f"the process that ran it has been silent for {wording.span(tx.now - attempt.heartbeat_at)}"
     return SlotState(
         slot.name,
-        _STAGE_OF.get(phase, "running"),
+        state,
         phase,
         detail or None,
         show_id("run", attempt.run_id),
@@ -162,6 +290,8 @@ def _device_state(
         reserved_until=device.reserved_until,
         slots=tuple(sorted(slots, key=lambda slot: (len(slot.name), slot.name))),
         facts=facts,
+        heat=warmth(entry.platform_name, reading.temperatures) if reading else {},
+        read_npus=_npus_in(reading, device),
     )
 
 
@@ -181,4 +311,6 @@ def _activity(slots: Sequence[SlotState]) -> tuple[State, str | None]:
     states = {slot.state for slot in slots}
     if states == {"busy"}:
         return "busy", slots[0].detail
+    if states.isdisjoint(_AT_WORK) and (left := next((s for s in slots if s.state == "interrupted"), None)):
+        return "interrupted", f"{left.task} was cut off: {left.detail}. To go on: `farm resume {left.run}`"
     return next((state for state in _AT_WORK if state in states), "idle"), None

@@ -2,13 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from farm.model.evidence import Evidence, StepResult
+from farm.model.verdict import Finding, Verdict
 from farm.report import wording
+from farm.report.error_line import quoted_line
 from farm.report.task import command_line
 from farm.sdk.output import decode
 
 _MOST_STEPS = 40
+_LINES_BEFORE_ERROR = 4
+_LONGEST_ERROR_LINE = 2000
+_LEAST_AROUND_ERROR = 4000
+
+
+@dataclass(frozen=True)
+class ErrorPlace:
+    """A stream, split around its error line."""
+
+    stream: str
+    earlier: str
+    before: str
+    """The few lines that lead up to it."""
+    line: str
+    after: str
 
 
 @dataclass(frozen=True)
@@ -18,27 +36,74 @@ class StepLog:
     ending: str
     streams: Sequence[tuple[str, str]]
     after_skipping: int
+    error: ErrorPlace | None = None
 
 
-def step_logs(evidence: Evidence, *, most_bytes: int | None = None) -> list[StepLog]:
-    """With `most_bytes`, only the first and last steps, whose streams each get an equal share."""
+def step_logs(
+    evidence: Evidence, *, most_bytes: int | None = None, findings: Sequence[Finding] = ()
+) -> list[StepLog]:
+    """With `most_bytes`, only the first and last steps, whose streams each get an equal share.
+
+    The line that shows the cause of `findings` is always kept.
+    """
     steps = [(result.step.name, result) for result in evidence.all_steps]
+    at, stream, number = _find_error([result for _, result in steps], findings) or (None, "", 0)
     if control := evidence.control:
         steps += [(f"{result.step.name} on {control.where}", result) for result in control.steps]
     steps += [(f"{result.step.name}, afterwards", result) for result in evidence.operator_steps]
-    skipped = max(len(steps) - _MOST_STEPS, 0) if most_bytes else 0
-    del steps[_MOST_STEPS // 2 : _MOST_STEPS // 2 + skipped]
-    share = most_bytes and most_bytes // max(sum(len(_streams(result)) for _, result in steps), 1)
-    return [
-        StepLog(
-            name,
-            "" if evidence.imported else command_line(result.step),
-            "" if evidence.imported else step_ending(result),
-            [(stream, _excerpt(content, share)) for stream, content in _streams(result)],
-            after_skipping=skipped if index == _MOST_STEPS // 2 else 0,
+    half = _MOST_STEPS // 2
+    kept = [i for i in range(len(steps)) if not (most_bytes and half <= i < len(steps) - half) or i == at]
+    share = most_bytes and most_bytes // max(sum(len(_streams(steps[i][1])) for i in kept), 1)
+    logs = []
+    for previous, index in pairwise([-1, *kept]):
+        name, result = steps[index]
+        logs.append(
+            StepLog(
+                name,
+                "" if evidence.imported else command_line(result.step),
+                "" if evidence.imported else step_ending(result),
+                [(each, _excerpt(content, share)) for each, content in _streams(result)],
+                after_skipping=index - previous - 1,
+                error=_around(result, stream, number, share) if index == at else None,
+            )
         )
-        for index, (name, result) in enumerate(steps)
+    return logs
+
+
+def _find_error(steps: Sequence[StepResult], findings: Sequence[Finding]) -> tuple[int, str, int] | None:
+    """The step's index, the stream's name and the line's index."""
+    if not any(each.verdict for each in findings):
+        return None
+    broke = [index for index, step in enumerate(steps) if step.exit_status or step.timed_out]
+    places = [
+        (index, name, _lines(content))
+        for index in dict.fromkeys([*broke, *range(len(steps))])
+        for name, content in sorted(_streams(steps[index]), key=lambda stream: stream[0] != "stderr")
     ]
+    if found := quoted_line([lines for _, _, lines in places], findings):
+        return *places[found[0]][:2], found[1]
+    if places and places[0][0] in broke and any(each.verdict == Verdict.FAILED for each in findings):
+        # An engine that was killed names no cause, but its last line tells how far it got.
+        index, name, lines = places[0]
+        return index, name, len(lines) - 1
+    return None
+
+
+def _lines(content: bytes) -> list[str]:
+    return decode(content).rstrip().split("\n")
+
+
+def _around(result: StepResult, stream: str, number: int, share: int | None) -> ErrorPlace:
+    lines = _lines(next(content for name, content in _streams(result) if name == stream))
+    start, half = max(number - _LINES_BEFORE_ERROR, 0), share and max(share, _LEAST_AROUND_ERROR) // 2
+    earlier, after = (
+        _excerpt("\n".join(part).encode(), half) for part in (lines[:start], lines[number + 1 :])
+    )
+    *before, line = (
+        each[:_LONGEST_ERROR_LINE] + "…" * (len(each) > _LONGEST_ERROR_LINE)
+        for each in lines[start : number + 1]
+    )
+    return ErrorPlace(stream, earlier, "".join(f"{each}\n" for each in before), line, after and f"\n{after}")
 
 
 def plain_text(evidence: Evidence) -> Iterator[str]:

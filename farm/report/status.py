@@ -7,11 +7,11 @@ from typing import Any
 
 from farm.model.result import SCHEMA, Run, timestamp
 from farm.report import wording
-from farm.report.devices import DeviceState, device_states
+from farm.report.devices import DeviceState, known_states
+from farm.report.queue import QueueGroup, queue_groups
 from farm.report.schedules import ScheduleState, schedule_states
 from farm.store import runs, tasks, workers
 from farm.store.database import Transaction
-from farm.store.devices import UNPROBED
 from farm.store.workers import WorkerRecord
 
 
@@ -24,6 +24,7 @@ class Status:
     tasks: Mapping[str, int]
     """How many are blocked, queued and leased."""
     schedules: Sequence[ScheduleState]
+    queue: Sequence[QueueGroup] = ()
 
     @property
     def device_counts(self) -> Mapping[str, int]:
@@ -47,8 +48,7 @@ class Status:
         if working and all(each.draining for each in working) and self.tasks.get("queued"):
             yield "Tasks are queued, and every worker is stopping."
         for device in self.devices:
-            # In embedded mode, a device is probed only when a command needs it.
-            if device.state in ("offline", "quarantined") and (is_fleet or device.reason != UNPROBED):
+            if device.state in ("offline", "quarantined"):
                 yield f"{device.name} is {device.state}: {device.reason}"
             for slot in (slot for slot in device.slots if slot.teardown_failure):
                 failure = " ".join(f"{slot.teardown_failure}".split())
@@ -71,6 +71,7 @@ class Status:
             "runs": [run.as_json() for run in self.runs],
             "tasks": dict(self.tasks),
             "schedules": [each.as_json() for each in self.schedules],
+            "queue": [asdict(each) for each in self.queue],
         }
 
 
@@ -78,8 +79,9 @@ def read_status(tx: Transaction, *, outcomes: bool = True) -> Status:
     unfinished = runs.unfinished(tx)
     return Status(
         processes=[each for each in workers.every(tx) if each.alive or each.role == "worker"],
-        devices=device_states(tx),
+        devices=known_states(tx),
         runs=runs.summaries(tx, unfinished),
         tasks=tasks.open_counts(tx, [run.id for run in unfinished]),
         schedules=schedule_states(tx, outcomes=outcomes),
+        queue=queue_groups(tx),
     )

@@ -2,13 +2,15 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from farm.model.evidence import Evidence, Step
 from farm.model.heat import Clock, Reading
 from farm.model.ids import is_id, read_id, show_id
 from farm.model.result import Result, timestamp
+from farm.report.answers import Question, questions_of
+from farm.report.queue import Waiting, why_waiting
 from farm.report.table import Cell, Table
 from farm.store import attempts, results, tasks
 from farm.store.attempts import AttemptRecord
@@ -20,6 +22,7 @@ class AttemptDetail:
     record: AttemptRecord
     evidence: Evidence | None
     """None while it runs, if its worker was lost, or after `farm gc`."""
+    questions: tuple[Question, ...] = ()
 
     @property
     def id(self) -> str:
@@ -56,6 +59,7 @@ class AttemptDetail:
                 for each in (evidence.collected if evidence else ())
             ],
             "trace": [reading.model_dump(mode="json") for reading in (evidence.trace if evidence else ())],
+            **({"questions": [asdict(each) for each in self.questions]} if self.questions else {}),
         }
 
 
@@ -63,6 +67,12 @@ class AttemptDetail:
 class TaskDetail:
     result: Result
     attempts: Sequence[AttemptDetail]
+    waiting: Waiting | None = None
+
+
+def attempt_detail(tx: Transaction, record: AttemptRecord) -> AttemptDetail:
+    evidence = attempts.load_evidence(tx, record.id)
+    return AttemptDetail(record, evidence, questions_of(evidence) if evidence else ())
 
 
 def task_detail(tx: Transaction, name: str) -> TaskDetail:
@@ -70,8 +80,8 @@ def task_detail(tx: Transaction, name: str) -> TaskDetail:
     only = attempts.get(tx, read_id("attempt", name)) if is_id("attempt", name) else None
     task = tasks.get(tx, only.task_id if only else read_id("task", name))
     records = [only] if only else attempts.of_task(tx, task.id)
-    details = [AttemptDetail(record, attempts.load_evidence(tx, record.id)) for record in records]
-    return TaskDetail(results.of_tasks(tx, [task.id])[0], details)
+    details = [attempt_detail(tx, record) for record in records]
+    return TaskDetail(results.of_tasks(tx, [task.id])[0], details, why_waiting(tx, task))
 
 
 def command_line(step: Step) -> str:

@@ -1,16 +1,18 @@
 """One attempt, beside the others of its task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 from farm.model.ids import is_id, read_id, show_id
 from farm.model.result import Result
 from farm.model.verdict import Finding, Metric, Verdict
+from farm.report.logs import StepLog, step_logs
 from farm.report.operators.counts import Counts, case_counts
-from farm.report.task import AttemptDetail
-from farm.store import attempts, results, tasks
+from farm.report.queue import Waiting, why_waiting
+from farm.report.task import AttemptDetail, attempt_detail
+from farm.store import attempts, results, tasks, workers
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction
 from farm.web.chart import Chart
@@ -23,6 +25,18 @@ class AttemptView:
     attempts: Sequence[AttemptRecord]
     shown: AttemptDetail | None
     """None if the task has had no attempt."""
+    waiting: Waiting | None = None
+    silent_for: float | None = None
+    """Set if the process that ran its last attempt has died: the seconds since it was heard."""
+
+    @property
+    def may_change_soon(self) -> bool:
+        """`farm resume` puts lost and cancelled tasks back in line."""
+        return self.result.verdict in (None, Verdict.LOST, Verdict.CANCELLED)
+
+    def logs(self, most_bytes: int) -> list[StepLog]:
+        evidence = self.shown and self.shown.evidence
+        return step_logs(evidence, most_bytes=most_bytes, findings=self.findings) if evidence else []
 
     @property
     def _speaks_for_the_task(self) -> bool:
@@ -74,6 +88,7 @@ class AttemptView:
             "result": self.result.as_json(),
             "attempts": [show_id("attempt", each.id) for each in self.attempts],
             "attempt": self.shown and self.shown.as_json() | {"held_back": held},
+            "waiting": self.waiting and asdict(self.waiting),
         }
 
 
@@ -83,5 +98,13 @@ def attempt_view(tx: Transaction, name: str) -> AttemptView:
     task = tasks.get(tx, named.task_id if named else read_id("task", name))
     records = attempts.of_task(tx, task.id)
     record = named or (records[-1] if records else None)
-    shown = AttemptDetail(record, attempts.load_evidence(tx, record.id)) if record else None
-    return AttemptView(results.of_tasks(tx, [task.id])[0], records, shown)
+    shown = attempt_detail(tx, record) if record else None
+    result = results.of_tasks(tx, [task.id])[0]
+    return AttemptView(result, records, shown, why_waiting(tx, task), _silence(tx, records))
+
+
+def _silence(tx: Transaction, records: Sequence[AttemptRecord]) -> float | None:
+    if not records or records[-1].state not in ("sent", "claimed"):
+        return None
+    is_alive = any(each.alive and each.name == records[-1].worker for each in workers.every(tx))
+    return None if is_alive else tx.now - records[-1].heartbeat_at

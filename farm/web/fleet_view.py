@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from farm.model.provenance import LabelFilter
 from farm.model.result import Run
 from farm.report.devices import DeviceState
-from farm.report.queue import Waiting, waiting_tasks
+from farm.report.queue import QueueGroup, Waiting, waiting_tasks
 from farm.report.status import read_status
 from farm.store import alerts, runs, tasks
 from farm.store.database import Transaction
+from farm.web.alerts_view import MOST_ALERTS
 from farm.web.paging import Page, page_of
 from farm.web.view_cache import KeptOutcomes
 
@@ -30,12 +32,14 @@ class FleetView:
     """The head of the queue."""
     queued: int
     open_alerts: int
+    queue: Sequence[QueueGroup]
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {
             "devices": [device.as_json() for device in self.devices],
             "runs": [run.as_json() for run in self.runs],
             "waiting": [asdict(each) for each in self.waiting],
+            "queue": [asdict(each) for each in self.queue],
         }
 
 
@@ -49,18 +53,22 @@ def fleet_view(tx: Transaction, outcomes: KeptOutcomes, *, is_fleet: bool) -> Fl
         outcomes.onto(tx, shown[:_RUNS_SHOWN]),
         waiting_tasks(tx, limit=_WAITING_SHOWN),
         queued=sum(status.tasks[state] for state in tasks.WAITING),
-        open_alerts=len(alerts.newest(tx, limit=10_000)),
+        open_alerts=len(alerts.newest(tx, limit=MOST_ALERTS)),
+        queue=status.queue,
     )
 
 
 @dataclass(frozen=True)
 class RunsView:
     page: Page[Run]
+    labels: Sequence[str]
+    """The filters, as NAME=VALUE."""
 
     def as_json(self) -> dict[str, Any]:
         return {"runs": [run.as_json() for run in self.page.items], **self.page.as_json()}
 
 
-def runs_view(tx: Transaction, outcomes: KeptOutcomes, number: int) -> RunsView:
-    page = page_of(runs.newest(tx, limit=_MOST_RUNS_LISTED), number, _RUNS_PER_PAGE)
-    return RunsView(page.holding(outcomes.onto(tx, runs.summaries(tx, page.items))))
+def runs_view(tx: Transaction, outcomes: KeptOutcomes, number: int, labels: LabelFilter) -> RunsView:
+    page = page_of(runs.newest(tx, limit=_MOST_RUNS_LISTED, labels=labels), number, _RUNS_PER_PAGE)
+    filters = [f"{name}={value}" for name, values in labels.items() for value in values]
+    return RunsView(page.holding(outcomes.onto(tx, runs.summaries(tx, page.items))), filters)

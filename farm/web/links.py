@@ -15,11 +15,20 @@ class PageLinks:
 
     def to(self, path: str, **query: object) -> str:
         root = "../" * (self.path.count("/") - 1) or "./"
-        given = urlencode({name: value for name, value in query.items() if value is not None})
+        given = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
         return root + path + (f"?{given}" if given else "")
 
     def run(self, run: str, **query: object) -> str:
-        return self.to(f"runs/{run}", **query)
+        return self.to(f"runs/{quote(run, safe=',')}", **query)
+
+    def labelled(self, name: str, value: str) -> str:
+        return self.to("runs", label=f"{name}={value}")
+
+    def place(self, name: str) -> str:
+        return f"#{name}"
+
+    def attempt_of(self, task: str, attempt: str) -> str:
+        return self.to(f"attempts/{attempt}")
 
     def task(self, task: str) -> str:
         return self.to(f"tasks/{task}")
@@ -42,6 +51,15 @@ class ReportLinks:
 
     def run(self, run: str, **query: object) -> None:
         return None
+
+    def labelled(self, name: str, value: str) -> None:
+        return None
+
+    def place(self, name: str) -> str:
+        return f"#{name}"
+
+    def attempt_of(self, task: str, attempt: str) -> str | None:
+        return self.task(task)
 
     def task(self, task: str) -> str | None:
         return f"#{task}" if task in self.tasks else None

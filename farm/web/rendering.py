@@ -1,5 +1,6 @@
 """The templates, in which every value is text."""
 
+import re
 import time
 from functools import cache, partial
 from importlib.resources import files
@@ -8,15 +9,18 @@ import jinja2
 from markupsafe import Markup
 
 from farm.report import wording
-from farm.report.comparison.tables import comparison_table, describe_row, footnotes
+from farm.report.comparison.tables import describe_row, footnotes
 from farm.report.history import wording as history_wording
-from farm.report.logs import step_logs
 from farm.report.matrix import layout as matrix_layout
 from farm.report.operators import layout as operator_layout
 from farm.report.results import SIMULATED, common_ground, results_table, verdict_cell
 from farm.report.table import printable
 from farm.web.chart import across
+from farm.web.comparison_layout import lay_out
 from farm.web.trends_view import trend_chart
+
+# Not the `old' way to quote, and not a fence of three.
+_CODE = re.compile(r"(?<![`\w])`([^`\n]+)`(?![`\w])")
 
 
 def render(template: str, **values: object) -> str:
@@ -38,7 +42,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=wording.number, across=across)
+    environment.filters.update(number=wording.number, across=across, with_code=_with_code)
     environment.globals.update(
         wording=wording,
         history_wording=history_wording,
@@ -47,17 +51,24 @@ def _environment() -> jinja2.Environment:
         verdict_cell=verdict_cell,
         results_table=results_table,
         common_ground=common_ground,
-        comparison_table=comparison_table,
+        lay_out=lay_out,
         footnotes=footnotes,
         describe_row=describe_row,
         trend_chart=trend_chart,
         zip=zip,
-        step_logs=step_logs,
         partial=partial,
         time_zone=partial(time.strftime, "%Z"),
         SIMULATED=SIMULATED,
     )
     return environment
+
+
+def _with_code(text: str) -> Markup:
+    """farm's messages put commands in backticks."""
+    parts = _CODE.split(printable(text))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
+    )
 
 
 def _shown(value: object) -> object:

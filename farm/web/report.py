@@ -1,11 +1,11 @@
-"""A run as one HTML file, which loads nothing and runs no script."""
+"""A run, or several, as one HTML file, which loads nothing and runs no script."""
 
 import base64
 import hashlib
 from collections.abc import Iterator
 
-from farm.model.ids import show_id
-from farm.store import runs
+from farm.model.ids import read_id, show_id
+from farm.report.queue import queue_groups
 from farm.store.database import Database
 from farm.web.attempt_view import AttemptView, attempt_view
 from farm.web.links import ReportLinks
@@ -13,6 +13,8 @@ from farm.web.paging import Page
 from farm.web.rendering import render, static_text
 from farm.web.run_overview import Overview, overview_of
 from farm.web.run_view import Narrowing, RunView, with_results
+from farm.web.shown_runs import origin_of, shown_runs
+from farm.web.troubles import troubles_of
 
 _MOST_RESULTS = 1000
 _MOST_TASKS_IN_FULL = 100
@@ -20,19 +22,23 @@ _MOST_ATTEMPTS = 5
 
 
 def html_report(database: Database, name: str) -> str:
+    """`name` may stand for several runs, as `r1,r3` and `r1..r5` do."""
     with database.read() as tx:
-        run, now = runs.summaries(tx, [runs.named(tx, name)])[0], tx.now
-    overview = overview_of(database, run)
+        shown, now = shown_runs(tx, name), tx.now
+    overview = overview_of(database, shown)
     telling = list(dict.fromkeys(_most_telling(overview)))
     listed, in_full = (set(telling[:most]) for most in (_MOST_RESULTS, _MOST_TASKS_IN_FULL))
     with database.read() as tx:
         page = with_results(
             tx, Page([task for task in overview.verdicts if task in listed], 1, 1, len(telling))
         )
+        troubles = troubles_of(tx, overview, list(overview.verdicts), page.items)
+        origins = {run.id: origin_of(tx, run) for run in shown.each}
+        queue = queue_groups(tx, [read_id("run", run) for run in shown.ids])
     style = static_text("farm.css")
     return render(
         "report.html",
-        view=RunView(overview.onto(run), overview, Narrowing(), page),
+        view=RunView(shown, overview, Narrowing(), page, troubles, origins, queue),
         tasks=(_attempts(database, task) for task in overview.verdicts if task in in_full),
         links=ReportLinks(in_full),
         style=style,
@@ -51,7 +57,9 @@ def _most_telling(overview: Overview) -> Iterator[str]:
     fine = ("ok", "waiting")
     of_cells = [cell.tasks[0] for cell in (matrix.every_cell() if matrix else ()) if cell.tasks]
     yield from sorted(of_cells, key=lambda task: overview.verdicts[task] in fine)
-    yield from sorted(overview.verdicts, key=lambda task: overview.verdicts[task] in fine)
+    yield from sorted(
+        overview.verdicts, key=lambda task: (overview.verdicts[task] in fine, task not in overview.retried)
+    )
 
 
 def _attempts(database: Database, task: str) -> list[AttemptView]:

@@ -3,8 +3,15 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Protocol
 
-from fastapi import APIRouter, Depends, HTTPException, Request
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from starlette.responses import (
+    FileResponse,
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    RedirectResponse,
+    Response,
+)
 
 from farm.artifacts.collected import collected_file
 from farm.config.settings import load_settings
@@ -43,6 +50,14 @@ def routes(views: Views) -> APIRouter:
     add("/tasks/{task}", "attempt.html", "Runs", views.task)
     add("/attempts/{attempt}", "attempt.html", "Runs", views.attempt)
     add("/trends", "trends.html", "Trends", views.trends)
+
+    @router.get("/matrix")
+    def ticked_runs(run: Annotated[list[str] | None, Query()] = None) -> Response:
+        """Where the form in the list of runs leads."""
+        if not any(run or ()):
+            raise HTTPException(400, "No run is ticked. Go back, and tick the runs to show as one matrix.")
+        oldest_first = sorted(filter(None, run or ()), key=lambda name: (len(name), name))
+        return RedirectResponse(PageLinks("/matrix").run(",".join(oldest_first)), 303)
 
     @router.get("/api/attempts/{attempt}/log")
     def log(attempt: str) -> Response:

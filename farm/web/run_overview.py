@@ -1,6 +1,6 @@
 """What takes all of a run's results to work out: its outcome, and its matrix or its bisection."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from farm.model.errors import UserError
 from farm.model.ids import read_id
 from farm.model.outcome import Outcome
 from farm.model.result import Result, Run
-from farm.report.axes import NONE, value_on
+from farm.report.axes import FIELDS, NONE, axis_named, value_on
 from farm.report.best import Contest, contests_of
 from farm.report.bisection import BisectionView, read_bisection
 from farm.report.comparison.tables import shown_rows
@@ -19,9 +19,11 @@ from farm.report.operators.counts import tests_operators
 from farm.report.operators.layout import Row, grid_rows
 from farm.report.outcome import outcome_of
 from farm.report.results import verdict_cell
-from farm.store import results
+from farm.store import bisections, results
 from farm.store.database import Database
 from farm.web.build_strip import Stretch, stretches_of
+from farm.web.parameters import refusal
+from farm.web.shown_runs import ShownRuns
 
 _AXES = ("quantization", "soc", "backend", "engine", "device")
 _MOST_ROWS = 60
@@ -38,13 +40,17 @@ class Overview:
     """What the matrix's columns may be."""
     matrix: Matrix | None
     why_no_matrix: str
-    outcome: Outcome
-    """Of the tasks that had ended."""
+    outcome: Outcome | None
+    """Of the tasks that had ended. Several runs have none together."""
     is_final: bool
+    retried: Collection[str]
+    """The tasks with an attempt that did not count."""
     bisection: BisectionView | None = None
     stretches: Sequence[Stretch] = ()
     contests: Sequence[Contest] | None = ()
     """The settings to plot. None if the run is too large."""
+    mixed_bisections: Sequence[str] = ()
+    """Those among several runs."""
 
     @property
     def simulated(self) -> bool:
@@ -52,7 +58,7 @@ class Overview:
 
     @property
     def comparison(self) -> Comparison | None:
-        return self.outcome.comparison
+        return self.outcome.comparison if self.outcome else None
 
     def onto(self, run: Run) -> Run:
         """The run with its outcome, unless that was worked out before it ended."""
@@ -94,15 +100,28 @@ class Overview:
         return max((abs(row.change.ratio - 1) for row in rows if row.change.ratio), default=0) * 1.2 + 0.05
 
 
-def overview_of(database: Database, run: Run, columns: str | None = None) -> Overview:
-    found = list(_lightened(results.of_run(database, read_id("run", run.id)), run))
+def overview_of(database: Database, shown: ShownRuns, columns: str | None = None) -> Overview:
+    run, run_ids = shown.whole, [read_id("run", each) for each in shown.ids]
+    found = list(_lightened((result for each in run_ids for result in results.of_run(database, each)), run))
+    if columns:
+        _check_columns(columns, found)
+    outcome, bisection, mixed = None, None, []
     with database.read() as tx:
-        outcome, bisection = outcome_of(tx, run, every=found), read_bisection(tx, run.id)
-    verdicts = {result.task: verdict_cell(result).tone for result in found}
+        if shown.is_one:
+            outcome, bisection = outcome_of(tx, run, every=found), read_bisection(tx, run.id)
+        else:
+            mixed = [each for each in shown.ids if bisections.find(tx, read_id("run", each))]
+    verdicts, retried = {}, set()
+    for result in found:
+        tone = verdicts[result.task] = verdict_cell(result).tone
+        if result.attempts > (0 if tone == "waiting" else 1):
+            retried.add(result.task)
     is_final = run.finished == run.tasks
     if bisection:
         # A matrix would blend good and bad builds into one cell.
-        return Overview(verdicts, (), None, "", outcome, is_final, bisection, stretches_of(bisection))
+        return Overview(
+            verdicts, (), None, "", outcome, is_final, retried, bisection, stretches_of(bisection)
+        )
     of_models = [result for result in found if not tests_operators(result)]
     axes = [axis for axis in _AXES if _varies(axis, of_models)]
     # Never by device unasked: interchangeable devices share the tasks, which leaves gaps that mean nothing.
@@ -111,9 +130,19 @@ def overview_of(database: Database, run: Run, columns: str | None = None) -> Ove
         matrix, why_not = build_matrix(found, columns=columns or usual), ""
     except UserError as error:
         matrix, why_not = None, str(error)
-    axes = list(dict.fromkeys([usual, *axes]))
+    axes = list(dict.fromkeys([usual, *axes, *([] if shown.is_one else ["run"])]))
     contests = contests_of(found) if run.tasks <= _MOST_TASKS_PLOTTED else None
-    return Overview(verdicts, axes, matrix, why_not, outcome, is_final, contests=contests)
+    return Overview(
+        verdicts, axes, matrix, why_not, outcome, is_final, retried, contests=contests, mixed_bisections=mixed
+    )
+
+
+def _check_columns(columns: str, found: Sequence[Result]) -> None:
+    axis, fields = axis_named(columns), [name for name in FIELDS if name != "model"]
+    if axis not in fields and not any(axis in result.params for result in found):
+        raise refusal(
+            "columns", columns, [*fields, *sorted({name for each in found for name in each.params})]
+        )
 
 
 def _lightened(found: Iterable[Result], run: Run) -> Iterator[Result]:

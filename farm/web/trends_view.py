@@ -9,12 +9,13 @@ from typing import Any
 from farm.report import wording
 from farm.report.history import Point, Series, trends
 from farm.store import history
-from farm.store.alerts import Alert
 from farm.store.database import Database
+from farm.web.alerts_view import AlertView
 from farm.web.chart import Axes, Chart, Dot, Sample, Scale, Tick
 from farm.web.paging import Page, page_of
 
 _SERIES_PER_PAGE = 12
+_ALERTS_PER_PAGE = 25
 _DATES = 4
 # Without a number, a run's mark lies on the floor of the chart.
 _FLOOR = 100
@@ -25,7 +26,9 @@ class TrendsView:
     jobs: Sequence[str]
     job: str | None
     page: Page[Series]
-    alerts: Sequence[Alert]
+    alerts: Sequence[AlertView]
+    """All that are open for the job."""
+    alerts_page: Page[AlertView]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -44,10 +47,14 @@ def lasting_series(database: Database) -> list[Series]:
     return [series for series in every if len(series.points) > 1]
 
 
-def trends_view(every: Sequence[Series], alerts: Sequence[Alert], job: str | None, number: int) -> TrendsView:
+def trends_view(
+    every: Sequence[Series], alerts: Sequence[AlertView], job: str | None, number: int, alerts_number: int
+) -> TrendsView:
     chosen = sorted((series for series in every if job in (None, series.name)), key=_urgency)
-    jobs = sorted({series.name for series in every})
-    return TrendsView(jobs, job, page_of(chosen, number, _SERIES_PER_PAGE), alerts)
+    jobs = sorted({series.name for series in every} | {each.job for each in alerts if each.job})
+    own = [each for each in alerts if job in (None, each.job)]
+    pages = page_of(chosen, number, _SERIES_PER_PAGE), page_of(own, alerts_number, _ALERTS_PER_PAGE)
+    return TrendsView(jobs, job, pages[0], own, pages[1])
 
 
 def _urgency(series: Series) -> tuple[bool, ...]:

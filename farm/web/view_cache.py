@@ -40,15 +40,26 @@ class ViewCache(Generic[Value]):
         self._clock = clock
         self._entry: Callable[[Hashable], _Entry[Value]] = lru_cache(_MOST_KEPT)(lambda _: _Entry())
 
-    def get(self, key: Hashable, stamp: object, make: Callable[[], Value]) -> Value:
-        """`stamp` is anything cheap that changes when the value does."""
+    def get(
+        self,
+        key: Hashable,
+        stamp: object,
+        make: Callable[[], Value],
+        may_show: Callable[[Value], bool] = lambda _: True,
+    ) -> Value:
+        """`stamp` is anything cheap that changes when the value does.
+
+        A kept value may lag behind, but never one that `may_show` refuses.
+        """
         entry = self._entry(key)
-        if entry.lock.locked() and entry.value is not None and entry.took >= _QUICK:
-            return entry.value  # Only one caller waits for the next.
+        kept = entry.value
+        if entry.lock.locked() and kept is not None and entry.took >= _QUICK and may_show(kept):
+            return kept  # Only one caller waits for the next.
         with entry.lock:
             began = self._clock()
             rest = _REST_IF_UNCHANGED if stamp == entry.stamp else _REST_IF_CHANGED
-            if entry.value is None or entry.took < _QUICK or began > entry.at + rest * entry.took:
+            is_due = entry.took < _QUICK or began > entry.at + rest * entry.took
+            if entry.value is None or is_due or not may_show(entry.value):
                 entry.value = make()
                 entry.stamp, entry.at = stamp, self._clock()
                 entry.took = entry.at - began

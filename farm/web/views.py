@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import Depends, Query
+from fastapi import Depends
 
+from farm.model.errors import UserError
 from farm.model.ids import read_id, show_id
 from farm.report.history import Series
-from farm.store import alerts, runs
+from farm.store import results, runs
 from farm.store.database import Database
+from farm.web.alerts_view import open_alerts
 from farm.web.attempt_view import AttemptView, attempt_view
 from farm.web.fleet_view import FleetView, RunsView, fleet_view, runs_view
+from farm.web.parameters import AlertsPageNumber, Labels, PageNumber
 from farm.web.run_overview import Overview, overview_of
 from farm.web.run_view import Narrowing, RunView, run_view
+from farm.web.shown_runs import shown_runs
 from farm.web.trends_view import TrendsView, lasting_series, trends_view
 from farm.web.view_cache import KeptOutcomes, ViewCache, stamp_of
-
-PageNumber = Annotated[int, Query(ge=1)]
 
 
 class Views:
@@ -31,17 +33,17 @@ class Views:
         with database.read() as tx:
             return fleet_view(tx, self._outcomes, is_fleet=not database.is_sqlite)
 
-    def runs(self, page: PageNumber = 1) -> RunsView:
+    def runs(self, page: PageNumber, labels: Labels) -> RunsView:
         with self._store().read() as tx:
-            return runs_view(tx, self._outcomes, page)
+            return runs_view(tx, self._outcomes, page, labels)
 
-    def run(self, run: str, narrowing: Annotated[Narrowing, Depends()], page: PageNumber = 1) -> RunView:
+    def run(self, run: str, narrowing: Annotated[Narrowing, Depends()], page: PageNumber) -> RunView:
         database, columns = self._store(), narrowing.columns
         with database.read() as tx:
-            found = runs.summaries(tx, [runs.named(tx, run)])[0]
-            stamp = stamp_of(tx, found)
+            found = shown_runs(tx, run)
+            stamp = [stamp_of(tx, each) for each in found.each]
         overview = self._overviews.get(
-            (found.id, columns), stamp, lambda: overview_of(database, found, columns)
+            (found.ids, columns), stamp, lambda: overview_of(database, found, columns)
         )
         with database.read() as tx:
             return run_view(tx, found, overview, narrowing, page)
@@ -54,10 +56,22 @@ class Views:
         with self._store().read() as tx:
             return attempt_view(tx, show_id("attempt", read_id("attempt", attempt)))
 
-    def trends(self, job: str | None = None, page: PageNumber = 1) -> TrendsView:
+    def trends(self, page: PageNumber, alerts_page: AlertsPageNumber, job: str | None = None) -> TrendsView:
         database = self._store()
+        try:
+            every = self._lasting_series(database)
+        except UserError:  # A run was deleted while its series were read.
+            every = self._lasting_series(database)
         with database.read() as tx:
-            stamp, open_alerts = (runs.newest(tx, limit=1), runs.unfinished(tx)), alerts.newest(tx)
-        return trends_view(
-            self._series.get(None, stamp, lambda: lasting_series(database)), open_alerts, job, page
+            return trends_view(every, open_alerts(tx, every), job or None, page, alerts_page)
+
+    def _lasting_series(self, database: Database) -> list[Series]:
+        with database.read() as tx:
+            existing = {show_id("run", run) for run in results.run_names(tx)}
+            stamp = existing, runs.unfinished(tx)
+        return self._series.get(
+            None,
+            stamp,
+            lambda: lasting_series(database),
+            may_show=lambda kept: all(point.run in existing for series in kept for point in series.points),
         )

@@ -62,7 +62,13 @@ def test_the_api_gives_comparisons_and_trends(client, filled):
         ("/runs?page=0", 400),
         ("/trends?page=many", 400),
         ("/trends?job=%00&page=99999999999999999999", 200),
-        ("/runs/last?columns=%3Cscript%3E&row=%00&compared=x", 200),
+        ("/runs/last?columns=%3Cscript%3E", 400),
+        ("/runs/last?columns=model", 400),
+        ("/runs/last?columns=prompt&verdict=&row=%00&compared=x", 200),
+        ("/runs?label=commit", 400),
+        ("/runs?label=%00=%3Cscript%3E", 200),
+        ("/runs/r1,r999", 404),
+        ("/runs/r1,", 404),
     ],
 )
 def test_an_odd_address_is_explained(client, path, status):

@@ -40,14 +40,16 @@ class Probe:
 def probe(connection: Connection) -> Probe:
     try:
         facts = connection.facts()
-        readings = [connection.platform.read([slot]) for slot in facts.slots[:1]]
-        # One faulty NPU must not take its whole server out.
-        readings += [connection.platform.read([slot]) for slot in facts.slots[1:] if readings[0].fault]
+        # All together, so that a server's temperature is that of its hottest NPU.
+        readings = [connection.platform.read(facts.slots)] if facts.slots else []
+        if len(facts.slots) > 1 and readings[0].fault:
+            # One faulty NPU must not take its whole server out.
+            readings = [connection.platform.read([slot]) for slot in facts.slots]
     except FarmError as error:
         return Probe(problem=str(error))
     except Exception as error:  # A platform's own fault takes its device out, where `farm status` shows it.
         return Probe(problem=f"probing it failed: {describe(error)}")
-    fit = next((reading for reading in readings if not reading.fault), None)
+    fit = max((each for each in readings if not each.fault), key=lambda each: each.chip_c or 0, default=None)
     return Probe(facts, fit, connection.boot_id, None if fit or not readings else readings[0].fault)
 
 

@@ -10,7 +10,7 @@ from farm.cli.output import paint, print_list, print_table, print_versioned, say
 from farm.config.yaml_edits import written
 from farm.model.device import Device
 from farm.report import wording
-from farm.report.devices import DeviceState, devices_table
+from farm.report.devices import DeviceState, degrees, devices_table
 from farm.report.table import Cell, Table, Toned, printable
 
 
@@ -54,7 +54,14 @@ def _print_device(device: DeviceState, entry: Device) -> None:
             "Probed", {key: "yes" if value is True else str(value) for key, value in probed.items()} | memory
         )
     if device.reading_age is not None:
-        sensors = {name: f"{value:.1f} °C" for name, value in device.temperatures.items()}
+        sensors = {
+            label: degrees(value, device.heat.get(name), 1)
+            for name, value in device.temperatures.items()
+            if (label := device.chip_label if name == "chip" else name)
+        }
+        sensors |= {
+            s.name: degrees(s.temperature, s.heat, 1) for s in device.slots if s.temperature is not None
+        }
         charge = {} if device.battery_percent is None else {"charge": f"{device.battery_percent:.0f}%"}
         _section(
             f"Read {wording.span(device.reading_age)} ago", (sensors or {"temperature": "unknown"}) | charge

@@ -2,24 +2,51 @@
 "use strict";
 
 const LEAST_PAUSE = 2000;
+const SETTLED_PAUSE = 10000;
 const PATIENCE = 60000;
-const KEPT = "details, .scroll, pre";
+const KEPT = "a, button, input, details, summary, .scroll, [tabindex]";
 
 let shown = null;
 let freshAt = new Date();
+
+// By a name that outlasts a refresh, also where several links lead to one place or a card has come between.
+function named(main) {
+  const counts = new Map();
+  return new Map(
+    [...main.querySelectorAll(KEPT)].map((element) => {
+      const kind = [element.closest("[id]")?.id, element.tagName, element.getAttribute("href")].join(" ");
+      counts.set(kind, (counts.get(kind) ?? 0) + 1);
+      return [`${kind} ${counts.get(kind)}`, element];
+    }),
+  );
+}
+
+function stateOf(element) {
+  const state = { scrollLeft: element.scrollLeft, scrollTop: element.scrollTop };
+  if (element.tagName === "DETAILS") state.open = element.open;
+  if (element.tagName === "INPUT") state.checked = element.checked;
+  return state;
+}
+
+// If what had the focus is gone, its card takes it, so that the next Tab does not start from the top.
+function refocus(next, element, place) {
+  const target = element ?? (place && document.getElementById(place)) ?? next;
+  if (!element && !target.matches(KEPT)) target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+}
 
 function replaceMain(page) {
   const [old, next] = [document, page].map((each) => each.querySelector("main"));
   const markup = next.outerHTML;
   if (markup === shown) return;
-  const before = [...old.querySelectorAll(KEPT)].map((e) => [e.tagName, e.open, e.scrollLeft, e.scrollTop]);
-  const focused = old.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  const active = old.contains(document.activeElement) ? document.activeElement : null;
+  const before = [...named(old)];
+  const states = before.map(([name, element]) => [name, element.tagName === "A" ? {} : stateOf(element)]);
+  const focused = before.find(([, element]) => element === active)?.[0];
   old.replaceWith(next);
-  next.querySelectorAll(KEPT).forEach((element, index) => {
-    const [tag, open, left, top] = before[index] ?? [];
-    if (tag === element.tagName) Object.assign(element, { open, scrollLeft: left, scrollTop: top });
-  });
-  [...next.querySelectorAll("a")].find((a) => a.getAttribute("href") === focused)?.focus({ preventScroll: true });
+  const now = named(next);
+  for (const [name, state] of states) Object.assign(now.get(name) ?? {}, state);
+  if (active) refocus(next, now.get(focused), active.closest("[id]")?.id);
   document.title = page.title;
   shown = markup;
 }
@@ -64,7 +91,8 @@ async function follow() {
   tell(document.querySelector("main .error.unreachable") ? "The store cannot be reached." : "");
   let took = 0;
   while (document.querySelector("main[data-live]")) {
-    await new Promise((resolve) => setTimeout(resolve, Math.min(LEAST_PAUSE + took, 15000)));
+    const pause = document.querySelector("main[data-settled]") ? SETTLED_PAUSE : LEAST_PAUSE;
+    await new Promise((resolve) => setTimeout(resolve, Math.min(pause + took, 15000)));
     if (document.hidden) continue;
     if (!getSelection().isCollapsed) {
       pulse("paused", "while text is selected");
