@@ -169,7 +169,7 @@ class _Fleet:
             is_new = self._tx.now < (run.resumed_at or run.created_at) + workers.SILENCE
             if is_new and run.worker in (runs.NOBODY, runs.FOR_THE_SCHEDULER):
                 return "its run is starting", False
-            return f"its run was interrupted: `farm resume {show_id('run', run.id)}`", True
+            return f"its run was interrupted: farm resume {show_id('run', run.id)}", True
         device_ids = [line.pinned_device] if line.pinned_device else members
         known = (self._devices[each] for each in device_ids if each in self._devices)
         states = {device.name: self._state(device, line.slots_needed, run) for device in known}

@@ -3,8 +3,10 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from farm.model.ids import read_id, show_id
+from farm.report.outcome import with_outcomes
 from farm.report.queue import queue_groups
 from farm.store.database import Database
 from farm.web.attempt_view import AttemptView, attempt_view
@@ -25,6 +27,7 @@ def html_report(database: Database, name: str) -> str:
     """`name` may stand for several runs, as `r1,r3` and `r1..r5` do."""
     with database.read() as tx:
         shown, now = shown_runs(tx, name), tx.now
+        shown = shown if shown.is_one else replace(shown, each=with_outcomes(tx, shown.each))
     overview = overview_of(database, shown)
     telling = list(dict.fromkeys(_most_telling(overview)))
     listed, in_full = (set(telling[:most]) for most in (_MOST_RESULTS, _MOST_TASKS_IN_FULL))

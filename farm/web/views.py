@@ -1,6 +1,7 @@
 """From an address to its view. A method's parameters are those of the address."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends
@@ -42,6 +43,7 @@ class Views:
         with database.read() as tx:
             found = shown_runs(tx, run)
             stamp = [stamp_of(tx, each) for each in found.each]
+            found = found if found.is_one else replace(found, each=self._outcomes.onto(tx, found.each))
         overview = self._overviews.get(
             (found.ids, columns), stamp, lambda: overview_of(database, found, columns)
         )

@@ -2,9 +2,10 @@
 
 import pytest
 
+from farm.model.device import DeviceFacts
 from farm.model.heat import Clock, GateRecord, HeatHistory, HeatRecord, IdleState, Reading
 from farm.model.observation import Measurement, Placement
-from tests.checks.judging import codes, judged_speeds
+from tests.checks.judging import codes, judged_speeds, phone
 
 
 def reading(prime=4000, little=2000, *, chip=40, status=0, npu=None):
@@ -46,6 +47,16 @@ CAPPED = [reading(), *[reading(2000)] * 5]
 )
 def test_only_a_working_clock_that_fell_by_a_real_margin_convicts(trace, options, expected):
     assert codes(judged(*trace, **options)) == expected
+
+
+def test_a_start_above_the_platforms_idea_of_cool_gets_a_note():
+    server = DeviceFacts(platform="ascend")
+    (note,) = judged(reading(chip=96), rested=True, device=server).findings
+    assert (note.code, note.verdict) == ("warm-start", None)
+    assert "the chip at 96 °C (cool is up to 65 °C)" in note.message
+    assert codes(judged(reading(chip=60), device=server)) == []
+    assert codes(judged(reading(chip=60), device=phone())) == ["warm-start"]
+    assert codes(judged(reading(chip=96), device=DeviceFacts(platform="not-installed"))) == []
 
 
 def test_repeats_that_decline_steadily_convict_where_no_sensor_does():

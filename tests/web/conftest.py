@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.web.browsing import browser, page  # noqa: F401
 from tests.web.serving import MARKUP_MODEL, MARKUP_OUTPUT
 from tests.web.synthetic import SyntheticFarm, fill
 

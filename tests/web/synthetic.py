@@ -77,13 +77,13 @@ class SyntheticFarm:
         with self.database.write() as tx:
             return runs.create(tx, plan, schedule=schedule)
 
-    def submit_pairs(self, name, models, on):
+    def submit_pairs(self, name, models, on, **more):
         planned = [
             PlannedTask(spec(model, engine=engine, round=1), 0, (2 * group,) * (engine == "new"), group)
             for group, model in enumerate(models)
             for engine in ("old", "new")
         ]
-        return self.submit(name, planned, on, baseline="old", pairing=Pairing(rounds=6))
+        return self.submit(name, planned, on, baseline="old", pairing=Pairing(rounds=6), **more)
 
     def start(self):
         """Settles what was delivered, and returns the attempts that begin."""
