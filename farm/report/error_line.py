@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from farm.model.verdict import Finding, Verdict
 
-_QUOTING = (Verdict.LOST, Verdict.FAILED, Verdict.WRONG, Verdict.DEGRADED)
+# A wrong answer's finding quotes its question, whose echo in the log is no error.
+_QUOTING = (Verdict.LOST, Verdict.FAILED, Verdict.DEGRADED)
 _COMPLAINT = re.compile(r"error|fail|exception|fatal|panic|abort|assert|what\(\):", re.IGNORECASE)
 # A short line, such as `done`, is part of many messages by chance.
 _SHORTEST, _LONGEST_QUOTE = 12, 200

@@ -163,7 +163,7 @@ def test_a_log_opens_at_its_error_line_and_the_report_keeps_it(page, site, tmp_p
 def test_a_correctness_task_shows_each_question_beside_its_answer(page, site):
     page.goto(f"{site.url}runs/{site.questions}")
     page.locator("#matrix .cell").click()
-    wrong, right = page.locator(".exchange").all()
+    wrong, right = page.locator(".exchange").first, page.locator(".exchange").last
     expect(wrong).to_contain_text(re.compile(r"What is 2 \+ 2\?.*Five.*It lacks 'four'", re.DOTALL))
     expect(right).to_contain_text(re.compile(r"capital of France\?.*Paris, of course", re.DOTALL))
     assert_markup_is_text(page, MARKUP_MODEL)
