@@ -3,8 +3,15 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Protocol
 
-from fastapi import APIRouter, Depends, HTTPException, Request
-from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from starlette.responses import (
+    FileResponse,
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    RedirectResponse,
+    Response,
+)
 
 from farm.artifacts.collected import collected_file
 from farm.config.settings import load_settings
@@ -34,8 +41,10 @@ def routes(views: Views) -> APIRouter:
         def as_json(view: Annotated[Any, Depends(find)]) -> Response:
             return JSONResponse({"schema": SCHEMA, **view.as_json()})
 
-        router.add_api_route(path, as_page, methods=["GET", "HEAD"])
-        router.add_api_route("/api/fleet" if path == "/" else f"/api{path}", as_json, methods=["GET", "HEAD"])
+        twin = "/api/fleet" if path == "/" else f"/api{path}"
+        router.add_api_route(path, as_page, methods=["GET", "HEAD"], include_in_schema=False)
+        router.add_api_route(twin, as_json, name=find.__name__)
+        router.add_api_route(twin, as_json, methods=["HEAD"], include_in_schema=False)
 
     add("/", "fleet.html", "Fleet", views.fleet)
     add("/runs", "runs.html", "Runs", views.runs)
@@ -43,6 +52,14 @@ def routes(views: Views) -> APIRouter:
     add("/tasks/{task}", "attempt.html", "Runs", views.task)
     add("/attempts/{attempt}", "attempt.html", "Runs", views.attempt)
     add("/trends", "trends.html", "Trends", views.trends)
+
+    @router.get("/matrix", include_in_schema=False)
+    def ticked_runs(run: Annotated[list[str] | None, Query()] = None) -> Response:
+        """Where the form in the list of runs leads."""
+        if not any(run or ()):
+            raise HTTPException(400, "No run is ticked. Go back, and tick the runs to show as one matrix.")
+        oldest_first = sorted(filter(None, run or ()), key=lambda name: (len(name), name))
+        return RedirectResponse(PageLinks("/matrix").run(",".join(oldest_first)), 303)
 
     @router.get("/api/attempts/{attempt}/log")
     def log(attempt: str) -> Response:
@@ -61,7 +78,7 @@ def routes(views: Views) -> APIRouter:
         path = collected_file(files[name], load_settings())
         return FileResponse(path, media_type="application/octet-stream", filename=name.rpartition("/")[2])
 
-    @router.get("/static/{name}")
+    @router.get("/static/{name}", include_in_schema=False)
     async def static(name: str) -> Response:
         if name not in _STATIC:
             raise HTTPException(404)
