@@ -211,7 +211,7 @@ def devices_table(states: Sequence[DeviceState]) -> Table:
 
 
 def degrees(value: float, heat: Warmth | None, decimals: int = 0) -> str:
-    return f"{value:.{decimals}f} °C" + (f" ({heat})" if heat else "")
+    return f"{value:z.{decimals}f} °C" + (f" ({heat})" if heat else "")
 
 
 def _chips(device: DeviceState) -> str:

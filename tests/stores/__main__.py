@@ -37,7 +37,9 @@ def fill(bench: Workbench, lab: Lab) -> None:
     bench.cli("import", "by-hand.txt", "--soc", "SM8750")
     job = bench.job()
     bench.cli("schedule", "add", job, "--tz", "Asia/Shanghai")
-    bench.farm.submit(job)  # It is left waiting.
+    bench.farm.submit(job, labels={"commit": "abc123"}, note="融合 kernel")  # It is left waiting.
+    bench.cli("token", "add", "ci", "--role", "submit")
+    bench.cli("inventory", "reserve", "phone", "--reason", "a demo")
     with bench.farm.database.write() as tx:
         alerts.add(tx, [alerts.NewAlert("a series", "slower", 1, "decode fell by 8%")], by_run=2)
 
