@@ -3,14 +3,15 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import exp, sqrt
+from math import exp, inf, sqrt
 from statistics import fmean
 
 from farm.analysis.change import Scores, compare_cells
-from farm.analysis.samples import as_one_of
 from farm.model.comparison import Change
-from farm.strategies.paired import DEFAULT_ROUNDS, enough, round_order
+from farm.model.task import Pairing
+from farm.strategies.paired import is_decided, round_order
 
+DEFAULT_ROUNDS = Pairing().rounds
 INVOCATIONS = 2 * DEFAULT_ROUNDS
 Speeds = Sequence[float]
 """What the device would deliver at each invocation in turn, whichever engine runs then."""
@@ -29,11 +30,20 @@ class Scenario:
     """Metrics beside prefill and decode, as noisy as they are."""
     memory: bool = False
     """One more that hardly varies: now and then, the allocator takes another block."""
+    throttle: float = 0
+    """The share of its speed that the device loses at a random moment, with no sensor to show it."""
+    recovers: bool = False
+    """At a second random moment."""
 
     def speeds(self, rng: random.Random) -> list[Speeds]:
         """The main metrics come first."""
+        held = range(0)
+        if self.throttle:
+            start = rng.randrange(1, INVOCATIONS)
+            held = range(start, rng.randint(start + 1, INVOCATIONS) if self.recovers else INVOCATIONS)
+        device = [100 * self.drift(turn) * (1 - self.throttle * (turn in held)) for turn in range(INVOCATIONS)]
         noisy = [
-            [100 * self.drift(turn) * self._luck(rng) for turn in range(INVOCATIONS)]
+            [speed * self._luck(rng) for speed in device]
             for _ in range(self.metrics + self.others)
         ]
         if not self.memory:
@@ -57,10 +67,6 @@ def warm_up(invocations: float) -> Callable[[int], float]:
     return lambda turn: 0.7 + 0.3 * exp(-turn / invocations)
 
 
-def sudden(turn: int) -> float:
-    return 1 if turn < 9 else 0.7
-
-
 def steady(turn: int) -> float:
     return 1
 
@@ -69,7 +75,12 @@ SCENARIOS = (
     Scenario("linear drift", linear),
     Scenario("slow warm-up", warm_up(8)),
     Scenario("fast warm-up", warm_up(2)),
-    Scenario("sudden throttle", sudden),
+    Scenario("linear drift", linear, regression=0.1),
+    Scenario("linear drift", linear, regression=0.2),
+    Scenario("linear, two metrics", linear, regression=0.2, metrics=2),
+    Scenario("sudden throttle", steady, throttle=0.3),
+    Scenario("mild throttle", steady, throttle=0.12),
+    Scenario("passing throttle", steady, throttle=0.3, recovers=True),
     Scenario("linear, two metrics", linear, metrics=2),
     Scenario("linear, two metrics", linear, metrics=2, memory=True),
     Scenario("linear, two metrics", linear, metrics=2, others=8, memory=True),
@@ -86,6 +97,9 @@ class Rates:
     false_alarms: float
     """Trials in which an engine was called faster or slower than itself, on any metric."""
     invocations: float
+    """In the trials with a regression."""
+    covered: float
+    """Trials with a regression in which the interval of every main metric held its true size."""
 
 
 def paired(
@@ -95,22 +109,20 @@ def paired(
     is_main, is_speed = _kinds(metrics, scenario)
     first: list[bool] = []
     pairs: list[list[tuple[float, float]]] = [[] for _ in metrics]
-    while not all(
-        enough(each, comparisons=as_one_of(main, is_main), baseline_first=first, is_main=main)
-        for each, main, speed in zip(pairs, is_main, is_speed, strict=True)
-        if speed
-    ):
+
+    def cells() -> list[Scores]:
+        return [
+            Scores([a for a, _ in each], [b for _, b in each], True, first, main, speed)
+            for each, main, speed in zip(pairs, is_main, is_speed, strict=True)
+        ]
+
+    while len(first) < DEFAULT_ROUNDS and not is_decided(cells()[: sum(is_speed)], Pairing(), is_main):
         order = round_order(("old", "new"), len(first) + 1, seed)
         old, new = (2 * len(first) + order.index(engine) for engine in ("old", "new"))
         first.append(old < new)
         for each, speeds in zip(pairs, metrics, strict=True):
             each.append((speeds[old], speeds[new] * ratio))
-    return compare_cells(
-        [
-            Scores([a for a, _ in each], [b for _, b in each], True, first, main, speed)
-            for each, main, speed in zip(pairs, is_main, is_speed, strict=True)
-        ]
-    )
+    return compare_cells(cells())
 
 
 def a_then_b(
@@ -143,17 +155,21 @@ def rates(
             change.outcome == "slower" for changes in slowed for change in changes[: scenario.metrics]
         ),
         false_alarms=fmean(any(each.outcome in ("faster", "slower") for each in changes) for changes in same),
-        invocations=fmean(sum(changes[0].n) for changes in slowed + same),
+        invocations=fmean(sum(changes[0].n) for changes in slowed),
+        covered=fmean(
+            all((each.low or 0) <= 1 - scenario.regression <= (each.high or inf) for each in changes[: scenario.metrics])
+            for changes in slowed
+        ),
     )
 
 
-def measure(trials: int = 500) -> dict[Scenario, tuple[Rates, Rates]]:
+def measure(trials: int = 1000) -> dict[Scenario, tuple[Rates, Rates]]:
     """Per scenario, the rates of paired rounds and of A-then-B on the same simulated speeds."""
     return {each: (rates(each, paired, trials), rates(each, a_then_b, trials)) for each in SCENARIOS}
 
 
 def main() -> None:
-    print("| scenario | regression | method | found | false alarms | invocations |\n" + "|---" * 6 + "|")
+    print("| scenario | regression | method | found | false alarms | invocations | covered |\n" + "|---" * 7 + "|")
     for scenario, both in measure().items():
         name = (
             scenario.name + f", {scenario.others} more" * bool(scenario.others) + ", memory" * scenario.memory
@@ -161,7 +177,7 @@ def main() -> None:
         for method, each in zip(("paired", "A then B"), both, strict=True):
             print(
                 f"| {name} | {scenario.regression:.0%} | {method} "
-                f"| {each.found:.1%} | {each.false_alarms:.1%} | {each.invocations:.1f} |"
+                f"| {each.found:.1%} | {each.false_alarms:.1%} | {each.invocations:.1f} | {each.covered:.1%} |"
             )
 
 

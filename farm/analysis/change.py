@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from farm.analysis.estimate import Estimate, paired_difference, unpaired_difference
-from farm.analysis.samples import LARGEST_HOP, as_one_of
+from farm.analysis.samples import LARGEST_HOP, Samples, as_one_of
 from farm.model.comparison import DEFAULT_CONFIDENCE, DEFAULT_MARGIN, Change, ChangeOutcome
 
 # A paired run stops when its interval looks tight, which favours intervals that are too tight. So they
@@ -18,6 +19,7 @@ _LATE_SHARE = 0.6
 # Further metrics are tested far out in the tails, where a robust fit misses more often than it says.
 _FAR_TAIL_SHARE = 0.2
 _FEW_INVOCATIONS = 6
+_FIRST_LOOK = 4
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Scores:
             raise ValueError(f"a paired cell needs one entry per round in each list, but they hold {lengths}")
 
 
+def scores_of(samples: Samples) -> Scores:
+    return Scores(*samples.scores, samples.paired, samples.baseline_first, samples.is_main, samples.has_outliers)
+
+
 def compare_cells(
     cells: Sequence[Scores], *, confidence: float = DEFAULT_CONFIDENCE, margin: float = DEFAULT_MARGIN
 ) -> list[Change]:
@@ -64,9 +70,32 @@ def compare_cells(
     ]
 
 
-def half_width(cell: Scores, *, comparisons: float) -> float:
-    """Half the interval, in log speed, that this cell would get as one of so many."""
-    return _measure(cell).half_width(DEFAULT_CONFIDENCE, comparisons)
+@dataclass(frozen=True)
+class Look:
+    """What the rounds so far say of a paired cell."""
+
+    half_width: float
+    """Of its interval, in log speed."""
+    seems_changed: bool
+    """The estimate is beyond the margin."""
+    clearly: Literal["faster", "slower"] | None
+    """So is all of an interval that holds at every look at once."""
+
+
+def look_at(cell: Scores, *, comparisons: float) -> Look:
+    """The n-th look may err with 1/(n(n+1)) of a fixed chance. These shares add up to 1 over any number."""
+    measured = _measure(cell)
+    if measured.difference is None:
+        return Look(math.inf, False, None)
+    number = (measured.n[0] - _FIRST_LOOK) // 2 + 1
+    alpha = (1 - DEFAULT_CONFIDENCE) / max(comparisons, 1) * _EARLY_SHARE
+    reach = measured.difference.half_width(alpha / (number * (number + 1))) if number > 0 else math.inf
+    value, low, high = measured.difference.value, math.log1p(-DEFAULT_MARGIN), math.log1p(DEFAULT_MARGIN)
+    return Look(
+        measured.half_width(DEFAULT_CONFIDENCE, comparisons),
+        not low <= value <= high,
+        "slower" if value + reach < low else "faster" if value - reach > high else None,
+    )
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ _ROBUST_FREEDOM = 6
 _DRIFT_ROUNDS = 6
 _WARM_UP_INVOCATIONS = 3.5
 _CLEARLY_TIGHTER = 0.7
+_FALSE_STRETCHES = 0.005
+"""How often mere scatter may be taken for a stretch at another speed."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,8 @@ def paired_difference(baseline: Floats, candidate: Floats, order: Floats, *, rob
     """`order` is, per round, 1 where the baseline ran first, -1 where it ran second, and 0 if unknown.
 
     Fitting a curve to the drift spends fewer degrees of freedom than differencing each round, and an
-    outlier does not take its partner with it. But no curve follows a sudden throttle or a neighbour's
-    burst of load, so the differences are used where they are clearly tighter.
+    outlier does not take its partner with it. The curve allows for one sudden throttle, but not for a
+    neighbour's many bursts of load, so the differences are used where they are clearly tighter.
     """
     if len(baseline) < _DRIFT_ROUNDS:
         return _level(candidate - baseline, robust)
@@ -70,14 +72,41 @@ def _within_rounds(baseline: Floats, candidate: Floats, order: Floats) -> Estima
 
 
 def _along_drift(baseline: Floats, candidate: Floats, order: Floats, robust: bool) -> Estimate:
-    """Log speed = engine + level + steady drift + warm-up + the cost of going second."""
+    """Log speed = engine + level + steady drift + warm-up + the cost of going second + a throttle."""
     count = len(order)
     place = np.concatenate([-order, order]) / 2
     time = np.tile(2.0 * np.arange(count), 2) + place
     columns = [np.repeat([0.0, 1.0], count), np.ones(2 * count), time, np.exp(-time / _WARM_UP_INVOCATIONS)]
     if _has_both(order):
         columns.append(place)
-    return _first_coefficient(columns, np.concatenate([baseline, candidate]), robust)
+    values = np.concatenate([baseline, candidate])
+    # A figure that hops between levels has stretches of its own.
+    if robust and (stretch := _stretch_at_another_speed(np.column_stack(columns), values, time)) is not None:
+        columns.append(stretch)
+    return _first_coefficient(columns, values, robust)
+
+
+def _stretch_at_another_speed(design: Floats, values: Floats, time: Floats) -> Floats | None:
+    """Marks the invocations in a row that lie furthest off the fit, if no luck among all rows explains it."""
+    from scipy.special import stdtrit
+
+    by_time = np.argsort(time, kind="stable")
+    basis, _ = np.linalg.qr(design[by_time])
+    residuals = values[by_time] - basis @ (basis.T @ values[by_time])
+    sums = np.cumsum(np.column_stack([residuals, basis]), axis=0)
+    sums = np.vstack([np.zeros(sums.shape[1]), sums])
+    starts, ends = np.triu_indices(len(sums), 1)
+    inside = sums[ends] - sums[starts]
+    # What a column for each stretch would take off the sum of squares.
+    unexplained = ends - starts - np.square(inside[:, 1:]).sum(axis=1)
+    gains = np.square(inside[:, 0]) / np.maximum(unexplained, _LEAST_NOISE)
+    best, freedom = int(gains.argmax()), len(values) - design.shape[1] - 1
+    variance = max((residuals @ residuals - gains[best]) / freedom, _LEAST_NOISE**2)
+    if gains[best] / variance <= stdtrit(freedom, _FALSE_STRETCHES / 2 / len(gains)) ** 2:
+        return None
+    stretch = np.zeros(len(values))
+    stretch[by_time[starts[best] : ends[best]]] = 1
+    return stretch
 
 
 def _has_both(order: Floats) -> bool:

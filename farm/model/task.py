@@ -46,7 +46,8 @@ class ScatterPolicy(Frozen):
 
 class Pairing(Frozen):
     rounds: Annotated[int, Field(ge=2, le=200)] = 12
-    precision: Annotated[Fraction, Field(gt=0)] = 0.02
+    precision: Annotated[Fraction, Field(gt=0)] | None = None
+    """Without one, the rounds end at ±2% or on a clear change."""
 
 
 class FailureRule(Frozen):

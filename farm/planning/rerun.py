@@ -27,7 +27,7 @@ def plan_again(tx: Transaction, run: RunRecord, verdicts: Collection[Verdict]) -
         raise UserError(f"{name} has no task that is {' or '.join(verdicts)}. See `farm results {name}`.")
     stored = runs.pools_of(tx, run.id)
     pools = {pool: index for index, pool in enumerate(dict.fromkeys(task.pool_id for task in chosen))}
-    is_paired = run.max_rounds is not None and run.precision is not None
+    is_paired = run.max_rounds is not None
     return Plan(
         name=run.name,
         job=run.job,

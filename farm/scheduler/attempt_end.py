@@ -129,7 +129,7 @@ def _continue_group(tx: Transaction, group_id: int, strategy: Strategy) -> None:
         return
     so_far = zip(members, results.of_tasks(tx, [task.id for task in members]), strict=True)
     ended = [EndedTask(task.spec, result, task.ruled) for task, result in so_far]
-    pairing = Pairing.model_construct(rounds=run.max_rounds or 0, precision=run.precision or 0)
+    pairing = Pairing.model_construct(rounds=run.max_rounds or 0, precision=run.precision)
     if more := strategy(Group(ended, run.baseline or "", pairing, tasks.count_groups(tx, run.id))):
         pools = {task.spec.engine: task.pool_id for task in members}
         tasks.append_to_group(tx, members[-1], [(pools[spec.engine], spec) for spec in more])

@@ -1,20 +1,22 @@
-"""A paired comparison grows by one round at a time, until it is tight enough or its budget ends."""
+"""A paired comparison grows by one round at a time, until it is decided or its budget ends."""
 
 import math
 import random
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from farm.analysis.samples import as_one_of, take_samples
 from farm.model.result import was_added
-from farm.model.task import TaskSpec
+from farm.model.task import Pairing, TaskSpec
 from farm.model.verdict import Verdict
 from farm.strategies import Group
 
-DEFAULT_ROUNDS = 12
+if TYPE_CHECKING:
+    from farm.analysis.change import Look, Scores
+
 DEFAULT_PRECISION = 0.02
 FIRST_LOOK = 6
 """With fewer rounds, a tight interval is more often luck than a quiet device."""
-
 
 _HOPELESS = (Verdict.FAILED, Verdict.WRONG, Verdict.CANCELLED)
 _ROUNDS_WITHOUT_FIGURES = 3
@@ -47,33 +49,49 @@ def next_round(group: Group) -> list[TaskSpec]:
 
 
 def _is_settled(group: Group, engines: Sequence[str], rounds: int) -> bool:
+    from farm.analysis.change import scores_of
+
     results = {engine: [t.result for t in group.tasks if t.spec.engine == engine] for engine in engines}
     baseline = results.pop(group.baseline)
-    cells = [
-        samples
+    candidates = [
+        [samples for samples in take_samples(baseline, candidate, paired=True)[0] if samples.baseline]
         for candidate in results.values()
-        for samples in take_samples(baseline, candidate, paired=True)[0]
-        if samples.baseline
     ]
-    tested = [samples.is_main for samples in cells] * group.groups_in_run
+    tested = [samples.is_main for cells in candidates for samples in cells] * group.groups_in_run
     # What farm adds to a benchmark, such as memory, must not make a job take longer.
     awaited = [
-        samples for samples in cells if samples.is_main or not was_added(samples.metric, samples.baseline)
+        [scores_of(each) for each in cells if each.is_main or not was_added(each.metric, each.baseline)]
+        for cells in candidates
     ]
-    if not awaited:
+    if not any(awaited):
         return len(engines) < 2 or rounds >= _ROUNDS_WITHOUT_FIGURES
-    return all(
-        enough(
-            list(zip(*samples.scores, strict=True)),
-            baseline_first=samples.baseline_first,
-            is_main=samples.is_main,
-            robust=samples.has_outliers,
-            precision=group.pairing.precision,
-            max_rounds=group.pairing.rounds,
-            comparisons=as_one_of(samples.is_main, tested),
-        )
-        for samples in awaited
-    )
+    return all(is_decided(cells, group.pairing, tested) for cells in awaited)
+
+
+def is_decided(cells: Sequence["Scores"], pairing: Pairing, tested: Sequence[bool]) -> bool:
+    """Whether one candidate needs no more rounds, given a cell for each of its metrics.
+
+    A metric is decided once its interval is tight, or, unless the job asks for a precision, once it has clearly
+    changed. After a clear loss in a main metric, which nothing can make up for, those that seem unchanged are too.
+    """
+    from farm.analysis.change import look_at
+
+    # An odd round has no mirror yet.
+    if any(len(cell.baseline) % 2 for cell in cells):
+        return False
+    looks = [(cell, look_at(cell, comparisons=as_one_of(cell.is_main, tested))) for cell in cells]
+    has_lost = any(cell.is_main and look.clearly == "slower" for cell, look in looks)
+    widest = math.log1p(pairing.precision or DEFAULT_PRECISION)
+
+    def is_tight(cell: "Scores", look: "Look") -> bool:
+        return len(cell.baseline) >= FIRST_LOOK and look.half_width <= widest
+
+    def is_plain(cell: "Scores", look: "Look") -> bool:
+        # A size or a count may stand still by chance for a few rounds, and then look exact.
+        is_clear = look.clearly is not None and (cell.is_main or cell.robust)
+        return is_clear or (has_lost and not look.seems_changed)
+
+    return all(is_tight(*each) or (pairing.precision is None and is_plain(*each)) for each in looks)
 
 
 def round_order(engines: Sequence[str], round: int, seed: int) -> tuple[str, ...]:
@@ -92,30 +110,3 @@ def round_order(engines: Sequence[str], round: int, seed: int) -> tuple[str, ...
     random.Random(f"{seed}/{cycle}").shuffle(order)
     order = order[shift:] + order[:shift]
     return tuple(reversed(order) if mirrored else order)
-
-
-def enough(
-    pairs: Sequence[tuple[float, float]],
-    *,
-    precision: float = DEFAULT_PRECISION,
-    max_rounds: int = DEFAULT_ROUNDS,
-    comparisons: float = 1,
-    baseline_first: Sequence[bool] | None = None,
-    is_main: bool = True,
-    robust: bool = True,
-) -> bool:
-    """Whether to stop, given the (baseline, candidate) speeds of each finished round.
-
-    True at the budget, or once the interval reaches no further than `precision` (0.02 is ±2%) from its
-    ratio. Only the width counts, never the ratio: stopping on a difference would manufacture differences.
-    """
-    if len(pairs) >= max_rounds:
-        return True
-    # An odd round has no mirror yet.
-    if len(pairs) < FIRST_LOOK or len(pairs) % 2:
-        return False
-    from farm.analysis.change import Scores, half_width
-
-    baseline, candidate = zip(*pairs, strict=True)
-    cell = Scores(baseline, candidate, True, baseline_first, is_main, robust)
-    return half_width(cell, comparisons=comparisons) <= math.log1p(precision)

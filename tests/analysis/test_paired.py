@@ -7,7 +7,15 @@ from collections import Counter
 import pytest
 
 from bench import paired as simulation
-from farm.strategies.paired import enough, round_order
+from farm.analysis.change import Scores
+from farm.model.task import Pairing
+from farm.strategies.paired import is_decided, round_order
+
+
+def decided(*metrics, precision=None, comparisons=None):
+    """Each metric is a list of (baseline, candidate), with an entry for each round."""
+    cells = [Scores(*zip(*pairs, strict=True), paired=True) for pairs in metrics]
+    return is_decided(cells, Pairing(precision=precision), [True] * (comparisons or len(cells)))
 
 
 @pytest.mark.parametrize("engines", ["ab", "abc", "abcde"])
@@ -32,22 +40,37 @@ def test_rounds_are_counted_from_one():
         round_order("ab", 0, seed=1)
 
 
-def test_a_quiet_device_stops_at_the_first_look_and_only_after_a_mirrored_round():
-    stops = [rounds for rounds in range(13) if enough([(100, 80)] * rounds, precision=0.02, max_rounds=12)]
-    assert stops == [6, 8, 10, 12]
+@pytest.mark.parametrize(
+    ("candidate", "precision", "first"), [(99, None, 6), (96, None, 6), (80, None, 4), (120, None, 4), (80, 0.02, 6)]
+)
+def test_a_quiet_device_stops_at_the_first_look_and_only_after_a_mirrored_round(candidate, precision, first):
+    stops = [rounds for rounds in range(1, 13) if decided([(100, candidate)] * rounds, precision=precision)]
+    assert stops == list(range(first, 13, 2))
 
 
-def test_a_noisy_device_runs_to_the_budget_however_large_the_difference():
-    pairs = [(100, 30), (90, 36), (112, 27), (95, 25)] * 3
-    assert not enough(pairs[:10], precision=0.02, max_rounds=12)
-    assert enough(pairs, precision=0.02, max_rounds=12)
-    assert enough(pairs[:3], precision=0.02, max_rounds=3)
+def test_a_job_that_asks_for_a_precision_goes_on_however_large_the_difference():
+    pairs = [(100, 30), (90, 36), (112, 27), (95, 25)] * 2
+    assert (decided(pairs), decided(pairs, precision=0.02)) == (True, False)
+
+
+def test_a_clear_gain_waits_for_the_other_metrics_and_a_clear_loss_does_not():
+    unclear = [(100, 90), (90, 106), (112, 97), (95, 105)] * 2
+    assert (decided([(100, 130)] * 8, unclear), decided(unclear, [(100, 70)] * 8)) == (False, True)
 
 
 def test_more_comparisons_need_more_rounds():
     pairs = [(100, 101), (100.8, 99.6), (99.4, 100.2), (100.4, 99.8)] * 2
-    assert enough(pairs, precision=0.02, max_rounds=12)
-    assert not enough(pairs, precision=0.02, max_rounds=12, comparisons=10_000)
+    assert (decided(pairs), decided(pairs, comparisons=10_000)) == (True, False)
+
+
+def test_a_fifth_slower_is_called_in_half_the_rounds():
+    rates = simulation.rates(simulation.Scenario("hot", simulation.linear, regression=0.2), simulation.paired, 60)
+    assert (rates.found, rates.invocations <= 12, rates.covered >= 0.93) == (1, True, True)
+
+
+def test_a_throttle_that_no_sensor_sees_hides_no_small_regression():
+    rates = simulation.rates(simulation.Scenario("hidden", simulation.steady, throttle=0.3), simulation.paired, 150)
+    assert (rates.found >= 0.88, rates.false_alarms <= 0.05) == (True, True)
 
 
 def test_the_scheduler_can_import_it_without_numpy():

@@ -69,11 +69,11 @@ def _compare(
     margin: float,
 ) -> Comparison:
     # It brings numpy, which would double the time of commands that compare nothing.
-    from farm.analysis.change import Scores, compare_cells
+    from farm.analysis.change import compare_cells, scores_of
 
     taken = list(map(_samples, matches))
     cells = [
-        Scores(*each.scores, each.paired, each.baseline_first, each.is_main, each.has_outliers)
+        scores_of(each)
         for samples, _ in taken
         for each in samples
     ]
