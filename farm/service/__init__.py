@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from farm.service.tokens import Tokens
     from farm.store.database import Database
 
-_MINE = re.compile(r"(?:^|(?<=[,.]))\s*mine\s*(?=$|[,.])", re.IGNORECASE)
+_MINE = re.compile(r"(?:^|(?<=,)|(?<=\.\.))\s*mine\s*(?=$|,|\.\.)", re.IGNORECASE)
 
 
 class Service:

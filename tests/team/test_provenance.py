@@ -149,6 +149,10 @@ def test_an_engine_may_be_named_mine(workbench):
         farm.wait(farm.submit(JOB | {"engines": {"upstream": ENGINE, name: ENGINE}}))
     assert [list(row.candidate.tasks) for row in farm.compare("upstream", "mine").rows] == [["t2"]]
     assert "t3" in [task for row in farm.compare("r1", "mine").rows for task in row.candidate.tasks]
+    assert {each.run for each in farm.results("r1..mine")} == {"r1", "r2"}
+    for name in ("fork.mine", "mine.v2"):
+        with pytest.raises(UserError, match=name):
+            farm.compare("upstream", name)
 
 
 def test_python_takes_a_mapping_and_gives_flat_records(workbench):
