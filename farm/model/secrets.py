@@ -1,7 +1,7 @@
 """A job's secrets: telling them from other text, and the references that are stored in their place."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Annotated
 
 from farm.model.values import Frozen, Private
@@ -32,6 +32,11 @@ _URL_LOGIN_OR_QUERY = re.compile(
     r"""(://)(?:([^\s/'"]+)(?=@))?([^\s'"?]{0,2000})(?:(\?)([^\s'"]*=[^\s'"]*))?"""
 )
 _ASSIGNMENT = re.compile(r"""(?<![\w-])(?P<head>(?P<name>[\w-]+)(?:=|:-)['"]?)[^\s'"$,;}]+""")
+# In capitals only, since a job's own keys and parameters are no variables.
+_YAML_ENTRY = re.compile(
+    r"""(?<![\w-])(?P<head>(?P<name>[A-Z][A-Z0-9_]*)['"]?:[ \t]+['"]?)[^\s'"$,{}\[\]#|>][^\s'",}]*"""
+)
+_AUTHORIZATION = re.compile(r"""(Authorization:[ \t]*(?:Bearer|Basic|token)[ \t]+)[^\s'"$]+""", re.IGNORECASE)
 
 
 class Secret(Frozen):
@@ -74,9 +79,14 @@ def without_private_parts(text: str) -> str:
     )
 
 
-def without_assigned_secrets(text: str) -> str:
-    """Masks the values in `HF_TOKEN=…`, `--api-key=…` and `${HF_TOKEN:-…}`."""
-    return _ASSIGNMENT.sub(
-        lambda match: f"{match['head']}***" if is_secret(match["name"].replace("-", "_"), "") else match[0],
-        text,
-    )
+def without_assigned_secrets(text: str, names: Collection[str]) -> str:
+    """Masks the values in `HF_TOKEN=…`, `HF_TOKEN: …`, `--api-key=…`, `${HF_TOKEN:-…}` and a header.
+
+    `names` are secret whatever they look like.
+    """
+
+    def mask(match: re.Match[str]) -> str:
+        name = match["name"]
+        return f"{match['head']}***" if name in names or is_secret(name.replace("-", "_"), "") else match[0]
+
+    return _AUTHORIZATION.sub(r"\1***", _YAML_ENTRY.sub(mask, _ASSIGNMENT.sub(mask, text)))

@@ -41,7 +41,7 @@ def public_text(text: str, document: Document | None) -> str:
 
 def public_job_text(document: Document) -> str:
     """It holds what no task does: comments, defaults and the commands that ran on the submitter's host."""
-    return without_assigned_secrets(public_text(document.text, document))
+    return without_assigned_secrets(public_text(document.text, document), document.secrets)
 
 
 def check_remarks(labels: Mapping[str, str], note: str | None) -> None:

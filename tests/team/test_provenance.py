@@ -9,6 +9,8 @@ import numpy
 import pytest
 
 from farm.api import UserError
+from farm.config.document import Document
+from farm.planning.provenance import public_job_text
 from farm.scheduler.attempt_end import note_reboot
 from farm.store import attempts, tables
 
@@ -50,6 +52,22 @@ def test_a_run_records_where_it_came_from_and_no_secret(workbench):
     said = workbench.cli("show", "r1").stdout
     assert all(each in said for each in ("commit=abc123", "TEAM=npu", "actions/runs/7", "team: ${TEAM}"))
     assert not any(each in f"{said}{shown}" for each in ("hunter2", "t0ps3cret", "s1gned"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "# env: {HF_TOKEN: ***, EOS_TOKEN: 2}",
+        '#   "OPENAI_API_KEY": "***"',
+        "prepare: \"curl -H 'Authorization: Bearer ***' hub.test\"",
+        "setup: ['login ${HUB_AUTH:-***}']",
+        "# env: {HF_TOKEN: '${HF_TOKEN}', HEADER: 'Authorization: Bearer $HF_TOKEN'}",
+    ],
+)
+def test_a_jobs_text_is_kept_without_the_secrets_written_in_it(line):
+    text = f"secrets: [HUB_AUTH]\n{line}\n"
+    written = text.replace("***", "hunter2").encode()
+    assert public_job_text(Document.from_bytes(Path("job.yaml"), written, {"HUB_AUTH": "another"})) == text
 
 
 @pytest.mark.parametrize(
