@@ -191,7 +191,7 @@ class Farm:
             since=str(given["since"]) if "since" in given else None,
             verdicts=_words(given.get("verdict", ())),
             patterns=[
-                (axis, _words(each)) for axis, each in (*fields.items(), *given.get("params", {}).items())
+                (axis, _patterns(each)) for axis, each in (*fields.items(), *given.get("params", {}).items())
             ],
             labels=_label_words(given.get("labels")),
         )
@@ -262,20 +262,34 @@ class Farm:
 
 
 def _name(run: str | Run) -> str:
-    return run.id if isinstance(run, Run) else run
+    return run.id if isinstance(run, Run) else str(run)
 
 
 def _names(run: _Runs) -> list[str]:
-    return [_name(each) for each in ([run] if isinstance(run, str | Run) else run)]
+    return [
+        _name(each) for each in (run if isinstance(run, Iterable) and not isinstance(run, str) else [run])
+    ]
 
 
 def _words(given: object) -> list[str]:
-    """One value, or several."""
-    return list(map(str, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]))
+    """One value, several, or none."""
+    return list(map(str, _values(given)))
+
+
+def _values(given: object) -> list[object]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _patterns(given: object) -> list[str]:
+    """pandas makes 4.0 of 4 in a column with gaps."""
+    values = _values(given)
+    return _words([*values, *(int(each) for each in values if isinstance(each, float) and each.is_integer())])
 
 
 def _as_text(values: Mapping[str, object] | None) -> dict[str, str]:
-    return {name: str(value) for name, value in (values or {}).items()}
+    return {str(name): str(value) for name, value in (values or {}).items()}
 
 
 def _label_words(labels: Mapping[str, object] | None) -> list[str]:

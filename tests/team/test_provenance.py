@@ -186,6 +186,9 @@ def test_python_takes_a_mapping_and_gives_flat_records(workbench):
     assert {type(value) for each in records for value in each.values()} <= {str, int, float, bool, type(None)}
     assert [each.task for each in farm.results(verdict="ok", params={"point": [2, 3]})] == ["t3"]
     assert farm.records([]) == []
+    assert [each.task for each in farm.results(params={"point": numpy.float64(3)})] == ["t3"]
+    assert [each.task for each in farm.results(2, labels={"n": None}, params={"point": None})] == ["t3"]
+    assert farm.best(runs, where=None).results
     assert [each.params["point"] for each in farm.best(runs, where="decode_tps>102").results] == [3]
     with pytest.raises(UserError, match="Did you mean 'model'"):
         farm.results(models="tiny")
