@@ -9,6 +9,8 @@ import numpy
 import pytest
 
 from farm.api import UserError
+from farm.config.document import Document
+from farm.planning.provenance import public_job_text
 from farm.scheduler.attempt_end import note_reboot
 from farm.store import attempts, tables
 
@@ -50,6 +52,22 @@ def test_a_run_records_where_it_came_from_and_no_secret(workbench):
     said = workbench.cli("show", "r1").stdout
     assert all(each in said for each in ("commit=abc123", "TEAM=npu", "actions/runs/7", "team: ${TEAM}"))
     assert not any(each in f"{said}{shown}" for each in ("hunter2", "t0ps3cret", "s1gned"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "# env: {HF_TOKEN: ***, EOS_TOKEN: 2}",
+        '#   "OPENAI_API_KEY": "***"',
+        "prepare: \"curl -H 'Authorization: Bearer ***' hub.test\"",
+        "setup: ['login ${HUB_AUTH:-***}']",
+        "# env: {HF_TOKEN: '${HF_TOKEN}', HEADER: 'Authorization: Bearer $HF_TOKEN'}",
+    ],
+)
+def test_a_jobs_text_is_kept_without_the_secrets_written_in_it(line):
+    text = f"secrets: [HUB_AUTH]\n{line}\n"
+    written = text.replace("***", "hunter2").encode()
+    assert public_job_text(Document.from_bytes(Path("job.yaml"), written, {"HUB_AUTH": "another"})) == text
 
 
 @pytest.mark.parametrize(
@@ -149,6 +167,10 @@ def test_an_engine_may_be_named_mine(workbench):
         farm.wait(farm.submit(JOB | {"engines": {"upstream": ENGINE, name: ENGINE}}))
     assert [list(row.candidate.tasks) for row in farm.compare("upstream", "mine").rows] == [["t2"]]
     assert "t3" in [task for row in farm.compare("r1", "mine").rows for task in row.candidate.tasks]
+    assert {each.run for each in farm.results("r1..mine")} == {"r1", "r2"}
+    for name in ("fork.mine", "mine.v2"):
+        with pytest.raises(UserError, match=name):
+            farm.compare("upstream", name)
 
 
 def test_python_takes_a_mapping_and_gives_flat_records(workbench):
@@ -164,6 +186,9 @@ def test_python_takes_a_mapping_and_gives_flat_records(workbench):
     assert {type(value) for each in records for value in each.values()} <= {str, int, float, bool, type(None)}
     assert [each.task for each in farm.results(verdict="ok", params={"point": [2, 3]})] == ["t3"]
     assert farm.records([]) == []
+    assert [each.task for each in farm.results(params={"point": numpy.float64(3)})] == ["t3"]
+    assert [each.task for each in farm.results(2, labels={"n": None}, params={"point": None})] == ["t3"]
+    assert farm.best(runs, where=None).results
     assert [each.params["point"] for each in farm.best(runs, where="decode_tps>102").results] == [3]
     with pytest.raises(UserError, match="Did you mean 'model'"):
         farm.results(models="tiny")
