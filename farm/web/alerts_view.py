@@ -9,6 +9,7 @@ from typing import Any
 from farm.analysis.history import says_something
 from farm.model.ids import read_id, show_id
 from farm.report.history import Point, Series
+from farm.report.history.new_alerts import is_against_baseline
 from farm.store import alerts, history, results
 from farm.store.alerts import Alert
 from farm.store.database import Transaction
@@ -33,7 +34,7 @@ class AlertView:
     @property
     def is_against_baseline(self) -> bool:
         """Both of its sides are in one run."""
-        return self.alert.kind in ("slower", "worse") and self.alert.run_id == self.alert.raised_by
+        return is_against_baseline(self.alert)
 
     def as_json(self) -> dict[str, Any]:
         return self.alert.as_json() | {"job": self.job, "before": self.before, "task": self.task}

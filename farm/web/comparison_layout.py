@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farm.model.comparison import Comparison, Row, Side
-from farm.model.verdict import Verdict
+from farm.model.comparison import Comparison, Row
 from farm.report import wording
-from farm.report.comparison.tables import metric_label, outcome_cell
+from farm.report.comparison.tables import (
+    difference_texts,
+    metric_label,
+    outcome_cell,
+    sample_text,
+    side_headings,
+    side_labels,
+    side_text,
+)
 from farm.report.table import Toned
 
 
@@ -41,26 +48,20 @@ def lay_out(comparison: Comparison) -> ComparisonLayout:
         for name, text in (measured[0] if measured else {}).items()
         if all(name in each for each in measured) and all(each.get(name, text) == text for each in traits)
     }
-    old, new = (
-        next(iter(labels)) if len(labels) == 1 else None
-        for labels in ({row.baseline.label for row in rows}, {row.candidate.label for row in rows})
-    )
+    old, new = side_labels(rows)
     laid_out = [
         ComparedRow(
             row,
             outcome_cell(row),
-            *_difference(row),
+            *difference_texts(row.difference),
             metric_label(row),
             _joined([text for name, text in own.items() if name not in shared]),
-            _figure(row.baseline, named=old is None),
-            _figure(row.candidate, named=new is None),
+            side_text(row.baseline, named=old is None),
+            side_text(row.candidate, named=new is None),
         )
         for row, own in zip(rows, traits, strict=True)
     ]
-    old, new = old or "baseline", new or "candidate"
-    if any(row.difference and max(row.change.n) > 1 for row in rows):
-        old, new = f"{old} (median)", f"{new} (estimate)"
-    return ComparisonLayout(laid_out, _joined(list(shared.values())), old, new)
+    return ComparisonLayout(laid_out, _joined(list(shared.values())), *side_headings(rows))
 
 
 def _joined(texts: Sequence[str]) -> str:
@@ -75,31 +76,4 @@ def _traits(row: Row) -> dict[str, str]:
         **{f"parameter {name}": wording.parameters({name: value}) for name, value in row.params.items()},
         "device": row.device + " (simulated)" * row.simulated,
     }
-    if row.better is not None and not row.by_verdict:
-        old, new = row.change.n
-        traits["from"] = wording.counted(old, "round") if row.change.paired else f"{old} + {new} invocations"
-    return traits
-
-
-def _difference(row: Row) -> tuple[str, str]:
-    if (found := row.difference) is None:
-        return "", ""
-    amount, low, high = (
-        "" if each is None else wording.signed(each, relative=found.relative)
-        for each in (found.amount, found.low, found.high)
-    )
-    return amount, low and f"{low} to {high}"
-
-
-def _figure(side: Side, *, named: bool) -> str:
-    if side.value is not None:
-        value = wording.number(side.value)
-    elif not side.tasks:
-        value = "no task"
-    elif side.has_result:
-        value = side.broken or "passed"
-    elif side.verdict in (Verdict.OK, Verdict.DEGRADED):
-        value = "not yet ended" if side.fails else "no number"
-    else:
-        value = (side.verdict or "not yet ended") + " (expected)" * (not side.fails)
-    return f"{side.label}: " * named + value + " (degraded)" * side.degraded
+    return traits | ({"from": sample} if (sample := sample_text(row)) else {})

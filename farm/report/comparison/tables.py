@@ -38,8 +38,7 @@ def footnotes(comparison: Comparison) -> Iterator[str]:
 
 def comparison_table(comparison: Comparison) -> Table:
     rows = shown_rows(comparison)
-    labels = [{side.label for side in sides} for sides in zip(*map(_sides, rows), strict=True)]
-    old, new = (next(iter(each)) if len(each) == 1 else None for each in labels or [set(), set()])
+    old, new = side_labels(rows)
     several_engines = len({row.engine for row in rows}) > 1
     cells: list[list[Cell]] = [
         [
@@ -49,20 +48,30 @@ def comparison_table(comparison: Comparison) -> Table:
             row.quantization or "",
             wording.parameters(row.params),
             metric_label(row),
-            _figure(row.baseline, named=old is None),
-            _figure(row.candidate, named=new is None),
-            *_difference(row.difference),
-            _count(row),
+            side_text(row.baseline, named=old is None),
+            side_text(row.candidate, named=new is None),
+            *difference_texts(row.difference),
+            sample_text(row),
             outcome_cell(row),
         ]
         for row in rows
     ]
-    figures = [old or "baseline", new or "candidate"]
-    if any(row.difference and max(row.change.n) > 1 for row in rows):
-        figures = [f"{figures[0]} (median)", f"{figures[1]} (estimate)"]
-    columns = ["device", "engine", "model", "quant", "parameters", "metric", *figures]
+    columns = ["device", "engine", "model", "quant", "parameters", "metric", *side_headings(rows)]
     columns += ["change", f"{comparison.confidence * 100:g}% interval", "from", "outcome"]
     return Table(columns, cells).without_empty_columns()
+
+
+def side_labels(rows: Sequence[Row]) -> tuple[str | None, str | None]:
+    """None for a side that has several, so that each row must name its own."""
+    old, new = {row.baseline.label for row in rows}, {row.candidate.label for row in rows}
+    return old.pop() if len(old) == 1 else None, new.pop() if len(new) == 1 else None
+
+
+def side_headings(rows: Sequence[Row]) -> tuple[str, str]:
+    old, new = side_labels(rows)
+    old, new = old or "baseline", new or "candidate"
+    is_estimated = any(row.difference and max(row.change.n) > 1 for row in rows)
+    return (f"{old} (median)", f"{new} (estimate)") if is_estimated else (old, new)
 
 
 def answer_table(comparison: Comparison) -> Table:
@@ -107,8 +116,8 @@ def metric_label(row: Row) -> str:
 
 def describe_row(row: Row) -> str:
     """`slower than main: decode tok/s 50.0 → 40.0, -20.0% (-21.1% to -18.9%)`"""
-    old, new = (_figure(side, named=False) for side in _sides(row))
-    amount, interval = _difference(row.difference)
+    old, new = (side_text(side, named=False) for side in _sides(row))
+    amount, interval = difference_texts(row.difference)
     link = "than" if row.outcome in ("slower", "faster", "worse", "better") else "against"
     change = (f", {amount}" if amount else "") + (f" ({interval})" if interval else "")
     if any(side.build_name for side in _sides(row)) and (builds := build_change(*_sides(row))):
@@ -150,7 +159,7 @@ def _sides(row: Row) -> tuple[Side, Side]:
     return row.baseline, row.candidate
 
 
-def _figure(side: Side, *, named: bool) -> str:
+def side_text(side: Side, *, named: bool) -> str:
     if side.value is not None:
         value = wording.number(side.value)
     elif not side.tasks:
@@ -164,7 +173,7 @@ def _figure(side: Side, *, named: bool) -> str:
     return f"{side.label}: " * named + value + " (degraded)" * side.degraded
 
 
-def _difference(difference: Difference | None) -> tuple[str, str]:
+def difference_texts(difference: Difference | None) -> tuple[str, str]:
     """The amount, and its interval."""
     if difference is None:
         return "", ""
@@ -175,7 +184,7 @@ def _difference(difference: Difference | None) -> tuple[str, str]:
     return amount, low and f"{low} to {high}"
 
 
-def _count(row: Row) -> str:
+def sample_text(row: Row) -> str:
     old, new = row.change.n
     if row.better is None or row.by_verdict:
         return ""

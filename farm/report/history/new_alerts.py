@@ -47,7 +47,7 @@ def _regressions(database: Database, series: Series, comparisons: Comparisons) -
         return
     kind: AlertKind = "slower" if row.outcome == "slower" else "worse"
     with database.read() as tx:
-        told = any(map(_is_against_baseline, alerts.of_series(tx, series.key)))
+        told = any(map(is_against_baseline, alerts.of_series(tx, series.key)))
     *earlier, last = series.points
     rows = (series.row_in(comparisons(point.run), point) for point in reversed(earlier))
     before = next((each for each in rows if each and not each.is_unsure), None)
@@ -56,7 +56,7 @@ def _regressions(database: Database, series: Series, comparisons: Comparisons) -
         yield NewAlert(series.key, kind, read_id("run", last.run), message)
 
 
-def _is_against_baseline(alert: Alert) -> bool:
+def is_against_baseline(alert: Alert) -> bool:
     """A step is dated some nights before it is raised."""
     return alert.kind in ("slower", "worse") and alert.run_id == alert.raised_by
 
@@ -66,7 +66,7 @@ def _steps(series: Series, known: Sequence[Alert]) -> Iterator[NewAlert]:
     for direction in dict.fromkeys(each.direction for each in series.change_points):
         shifts = {each.index: each for each in series.change_points if each.direction == direction}
         told = [
-            (bisect_left(run_ids, each.run_id), _is_against_baseline(each))
+            (bisect_left(run_ids, each.run_id), is_against_baseline(each))
             for each in known
             if (each.series, each.kind) == (series.key, direction)
         ]
