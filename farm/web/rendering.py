@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from farm.report import wording
+from farm.report.comparison.context import builds_line, correctness_line
 from farm.report.comparison.tables import describe_row, footnotes
 from farm.report.history import wording as history_wording
 from farm.report.matrix import layout as matrix_layout
@@ -52,6 +53,8 @@ def _environment() -> jinja2.Environment:
         results_table=results_table,
         common_ground=common_ground,
         lay_out=lay_out,
+        builds_line=builds_line,
+        correctness_line=correctness_line,
         footnotes=footnotes,
         describe_row=describe_row,
         trend_chart=trend_chart,

@@ -139,6 +139,19 @@ def test_long_names_push_no_answer_off_the_screen(page, site):
     assert page.locator("#comparison").text_content().count("prompt=128") == 1
 
 
+def test_a_comparison_and_its_tasks_name_their_builds(page, site, tmp_path):
+    for is_report in (True, False):
+        if is_report:
+            open_report(page, site, site.paired, tmp_path)
+        else:
+            page.goto(f"{site.url}runs/{site.paired}")
+        card = page.locator("#comparison").text_content()
+        assert "Builds: old is b6100." in card
+        assert "Correctness: not checked" in card
+    page.locator("#results tbody a").first.click()
+    expect(page.locator(".facts")).to_contain_text("old b6100")
+
+
 def test_alerts_name_their_job_follow_its_tab_and_link_both_sides(page, site):
     page.goto(f"{site.url}trends")
     expect(page.locator("#alerts li")).to_have_count(8)
