@@ -99,11 +99,16 @@ def _around(result: StepResult, stream: str, number: int, share: int | None) -> 
     earlier, after = (
         _excerpt("\n".join(part).encode(), half) for part in (lines[:start], lines[number + 1 :])
     )
-    *before, line = (
-        each[:_LONGEST_ERROR_LINE] + "…" * (len(each) > _LONGEST_ERROR_LINE)
-        for each in lines[start : number + 1]
-    )
+    *before, line = map(_both_ends, lines[start : number + 1])
     return ErrorPlace(stream, earlier, "".join(f"{each}\n" for each in before), line, after and f"\n{after}")
+
+
+def _both_ends(line: str) -> str:
+    """An error often follows a long row of progress dots."""
+    half, cut = _LONGEST_ERROR_LINE // 2, len(line) - _LONGEST_ERROR_LINE
+    return (
+        f"{line[:half]}[… {wording.counted(cut, 'character')} not shown …]{line[-half:]}" if cut > 0 else line
+    )
 
 
 def plain_text(evidence: Evidence) -> Iterator[str]:

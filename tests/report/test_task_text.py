@@ -28,6 +28,13 @@ def test_the_error_line_is_the_one_that_explains_the_failure(log, status, line):
     assert (shown.error.stream, shown.error.line) == ("stderr", line)
 
 
+def test_an_error_at_the_end_of_a_long_line_is_kept():
+    evidence = live("", f"loading\n{'.' * 3000}{troubled.ERROR}\nbye\n", step={"exit_status": 134})
+    (shown,) = step_logs(evidence, most_bytes=16, findings=judged(evidence).findings)
+    assert shown.error.line.endswith(troubled.ERROR)
+    assert "characters not shown" in shown.error.line
+
+
 def test_the_step_that_failed_is_kept_among_many():
     steps = [StepResult(step=Step(name=str(lap), argv=("x",)), stdout=b"out") for lap in range(100)]
     steps[50] = steps[50].model_copy(update={"stderr": troubled.ERROR.encode(), "exit_status": 134})
