@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from farm.model.ids import read_id
@@ -118,6 +119,7 @@ def run_view(
     tasks = narrowing.tasks(overview)
     page = with_results(tx, page_of(tasks, number, _RESULTS_PER_PAGE))
     unfinished = [read_id("run", run.id) for run in shown.each if run.ended_at is None]
+    waiting = (each for run in unfinished for each in waiting_tasks(tx, run_id=run, limit=_WAITING_SHOWN))
     return RunView(
         shown,
         overview,
@@ -126,7 +128,7 @@ def run_view(
         troubles_of(tx, overview, tasks, page.items),
         {run.id: origin_of(tx, run) for run in shown.each if shown.is_one},
         queue_groups(tx, unfinished) if unfinished else (),
-        waiting_tasks(tx, run_id=unfinished[0], limit=_WAITING_SHOWN) if unfinished else (),
+        list(islice(waiting, _WAITING_SHOWN)),
     )
 
 

@@ -6,6 +6,7 @@ from farm.web.report import html_report
 from tests.report.made_up import cases, piece, result, store_run
 from tests.web.searching import Search
 from tests.web.serving import MARKUP_MODEL, client_of
+from tests.web.synthetic import spec
 
 
 def cards(html):
@@ -56,3 +57,10 @@ def test_a_bisection_that_nobody_attends_says_that_it_has_stopped(farm):
     assert "has stopped" not in client.get("/runs/last").text
     search.advance()
     assert "The search has stopped. To go on: farm resume r1" in words(client.get("/runs/last").text)
+
+
+def test_several_runs_give_the_waiting_tasks_of_each(farm):
+    for _ in range(2):
+        farm.submit("job", [spec("m")], ["phone-a"])
+    waiting = client_of(farm.database).get("/api/runs/r1,r2").json()["waiting"]
+    assert [each["run"] for each in waiting] == ["r1", "r2"]

@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
-from farm.model.device import Device
-from farm.model.heat import Reading
+from farm.model.device import Device, DeviceFacts
+from farm.model.heat import Clock, Reading
 from farm.model.plan import Plan, PlannedTask, Pool
 from farm.model.verdict import Verdict
 from farm.scheduler.scheduler import Scheduler
@@ -91,6 +91,18 @@ def test_a_tile_gives_each_npu_its_temperature_and_all_of_its_advice(page, site)
     expect(page.locator(".device", has_text="phone-b")).to_contain_text(
         "Check its cable, and run adb devices."
     )
+
+
+def test_a_server_that_went_offline_keeps_its_last_temperature(page, own_farm):
+    facts = DeviceFacts(platform="ascend", slots=("npu0", "npu1"))
+    with own_farm.database.write() as tx:
+        devices.register(tx, SERVER, Device(transport="ssh", platform="ascend", host="atlas", worker="gone"))
+        hot = Reading(at=own_farm.now - 600, chip_c=96, clocks=[Clock(name="npu1", processor="npu")])
+        devices.save_probe(tx, SERVER, facts, hot)
+    with serving(own_farm.database) as url:
+        page.goto(url)
+        (slot,) = page.locator(".slot").all_inner_texts()
+    assert " ".join(slot.split()) == "npu1 96 °C hot (10 min ago)"
 
 
 def test_a_run_tells_of_its_retries_and_accounts_for_every_finding(page, site):
