@@ -75,9 +75,11 @@ def trend_chart(series: Series) -> Chart | None:
     axes = Axes(Scale(0, len(points) - 1), Scale.around(values, least_share=0.15))
     samples = [(index, point.value) for index, point in enumerate(points)]
     dated = sorted({round(step * (len(points) - 1) / (_DATES - 1)) for step in range(_DATES)})
+    times = [wording.when(points[index].time) for index in dated]
+    shown = slice(11, 16) if times[0][:10] == times[-1][:10] else slice(5, 10)  # Within a day, the hour.
     return Chart(
         f"{series.metric_label} of {series.label}",
-        [Tick(axes.x.share(index), wording.when(points[index].time)[5:10]) for index in dated],
+        [Tick(axes.x.share(index), time[shown]) for index, time in zip(dated, times, strict=True)],
         axes.y_ticks(),
         [axes.line("runs", samples, "thin"), axes.line("level", _levels(series), "level")],
         dots=[_dot(axes, index, point) for index, point in enumerate(points)],

@@ -1,15 +1,21 @@
 import itertools
 import math
+import re
+from datetime import datetime
+from types import SimpleNamespace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.heat import Clock, GateRecord, HeatRecord, Reading
 from farm.model.verdict import Judgement, Verdict
+from farm.report.history import Point
 from farm.report.logs import step_logs
 from farm.web.chart import Axes, Scale
 from farm.web.heat_charts import heat_charts, held_stretches
+from farm.web.trends_view import trend_chart
 from farm.web.view_cache import ViewCache
 from tests.web.synthetic import reading, spec
 
@@ -88,3 +94,13 @@ def test_while_a_slow_view_is_made_anew_others_get_the_last_one():
     for stamp in range(2, 8):
         reuse.get("run", stamp, lambda: meanwhile.append(reuse.get("run", 0, lambda: "twice")) or "new")
     assert meanwhile == ["old"]
+
+
+@pytest.mark.parametrize(("pause", "pattern"), [(60, r"\d\d:\d\d"), (86400, r"\d\d-\d\d")])
+def test_the_runs_of_one_day_are_told_apart_by_their_time(pause, pattern):
+    noon = datetime(2026, 3, 1, 12).astimezone().timestamp()
+    points = [Point(f"r{n}", f"t{n}", noon + n * pause, 40.0, Verdict.OK) for n in range(4)]
+    chart = trend_chart(SimpleNamespace(points=points, change_points=[], metric_label="", label=""))
+    labels = {tick.label for tick in chart.x_ticks}
+    assert len(labels) == 4
+    assert all(re.fullmatch(pattern, label) for label in labels)
