@@ -22,6 +22,11 @@ from tests.web.synthetic import SyntheticFarm, spec
 from tests.web.troubled import ERROR, LONG, PROVENANCE, SERVER
 
 STORES = ["sqlite", "postgresql"]
+CLIPPED = """all => {
+  const right = each => each.getBoundingClientRect().right;
+  const clipped = all.filter(each => right(each) > right(each.closest(".scroll, body")) + 1);
+  return clipped.map(each => each.innerText);
+}"""
 
 
 def store_url(request, folder):
@@ -145,8 +150,7 @@ def test_long_names_push_no_answer_off_the_screen(page, site):
         for width in (390, 768, 1280):
             page.set_viewport_size({"width": width, "height": 900})
             assert page.evaluate("document.documentElement.scrollWidth") == width, path
-            edges = answers.evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")
-            assert max(edges, default=0) <= width, path
+            assert answers.evaluate_all(CLIPPED) == [], (path, width)
     expect(page.locator("#comparison tbody tr").first).to_contain_text(re.compile(r"^\s*slower\s+-\d+\.\d%"))
     assert page.locator("#comparison").text_content().count("prompt=128") == 1
 
