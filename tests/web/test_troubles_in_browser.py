@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
-from farm.model.device import Device
-from farm.model.heat import Reading
+from farm.model.device import Device, DeviceFacts
+from farm.model.heat import Clock, Reading
 from farm.model.plan import Plan, PlannedTask, Pool
 from farm.model.verdict import Verdict
 from farm.scheduler.scheduler import Scheduler
@@ -22,6 +22,11 @@ from tests.web.synthetic import SyntheticFarm, spec
 from tests.web.troubled import ERROR, LONG, PROVENANCE, SERVER
 
 STORES = ["sqlite", "postgresql"]
+CLIPPED = """all => {
+  const right = each => each.getBoundingClientRect().right;
+  const clipped = all.filter(each => right(each) > right(each.closest(".scroll, body")) + 1);
+  return clipped.map(each => each.innerText);
+}"""
 
 
 def store_url(request, folder):
@@ -93,6 +98,18 @@ def test_a_tile_gives_each_npu_its_temperature_and_all_of_its_advice(page, site)
     )
 
 
+def test_a_server_that_went_offline_keeps_its_last_temperature(page, own_farm):
+    facts = DeviceFacts(platform="ascend", slots=("npu0", "npu1"))
+    with own_farm.database.write() as tx:
+        devices.register(tx, SERVER, Device(transport="ssh", platform="ascend", host="atlas", worker="gone"))
+        hot = Reading(at=own_farm.now - 600, chip_c=96, clocks=[Clock(name="npu1", processor="npu")])
+        devices.save_probe(tx, SERVER, facts, hot)
+    with serving(own_farm.database) as url:
+        page.goto(url)
+        (slot,) = page.locator(".slot").all_inner_texts()
+    assert " ".join(slot.split()) == "npu1 96 °C hot (10 min ago)"
+
+
 def test_a_run_tells_of_its_retries_and_accounts_for_every_finding(page, site):
     page.goto(f"{site.url}runs/{site.retried}")
     expect(page.locator("#tally")).to_contain_text("1 tried again")
@@ -133,10 +150,22 @@ def test_long_names_push_no_answer_off_the_screen(page, site):
         for width in (390, 768, 1280):
             page.set_viewport_size({"width": width, "height": 900})
             assert page.evaluate("document.documentElement.scrollWidth") == width, path
-            edges = answers.evaluate_all("all => all.map(each => each.getBoundingClientRect().right)")
-            assert max(edges, default=0) <= width, path
+            assert answers.evaluate_all(CLIPPED) == [], (path, width)
     expect(page.locator("#comparison tbody tr").first).to_contain_text(re.compile(r"^\s*slower\s+-\d+\.\d%"))
     assert page.locator("#comparison").text_content().count("prompt=128") == 1
+
+
+def test_a_comparison_and_its_tasks_name_their_builds(page, site, tmp_path):
+    for is_report in (True, False):
+        if is_report:
+            open_report(page, site, site.paired, tmp_path)
+        else:
+            page.goto(f"{site.url}runs/{site.paired}")
+        card = page.locator("#comparison").text_content()
+        assert "Builds: old is b6100." in card
+        assert "Correctness: not checked" in card
+    page.locator("#results tbody a").first.click()
+    expect(page.locator(".facts")).to_contain_text("old b6100")
 
 
 def test_alerts_name_their_job_follow_its_tab_and_link_both_sides(page, site):
