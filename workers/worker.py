@@ -232,11 +232,9 @@ class Worker:
     def _save_readings(self) -> None:
         running = list(self._running.values())
         readings = [(a.device_id, reading) for a, progress in running if (reading := progress.reading)]
-        # Of the attempts that share a server, the hottest comes last, and is kept.
-        latest = dict(sorted(readings, key=lambda pair: pair[1].chip_c or 0))
-        if latest:
+        if readings:
             with self._database.write() as tx:
-                for device_id, reading in latest.items():
+                for device_id, reading in readings:
                     devices.save_reading(tx, device_id, reading)
 
 

@@ -26,6 +26,8 @@ class Reading(Frozen):
     """Unix time on the worker's clock."""
     chip_c: float | None = None
     """The hottest live CPU, GPU or NPU sensor."""
+    npus: dict[str, tuple[float, float]] = {}
+    """On a server, each NPU's own temperature and the time at which it was read, by slot."""
     skin_c: float | None = None
     battery_c: float | None = None
     status: int | None = None

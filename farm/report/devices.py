@@ -1,14 +1,12 @@
 """What each device is doing, and why it does nothing."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from farm.checks.rest_limits import Warmth, warmth
-from farm.model.device import WHOLE_DEVICE, Device, DeviceFacts
-from farm.model.heat import Reading
+from farm.model.device import Device, DeviceFacts
 from farm.model.ids import show_id
 from farm.report import wording
 from farm.report.table import Cell, Table, Toned
@@ -34,7 +32,6 @@ State = Literal[
 _AT_WORK: tuple[State, ...] = ("running", "cooling", "staging")
 _STAGE_OF: dict[str, State] = {"starting": "staging", "staging": "staging", "cooling": "cooling"}
 _FROM_A_PROBE = ("idle", "busy", "offline")
-_CHIP_IN_A_PHASE = re.compile(r"\bchip (-?[0-9]+(?:\.[0-9]+)?) °C")
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class SlotState:
     subject: str | None = None
     teardown_failure: str | None = None
     temperature: float | None = None
-    """Of an NPU, in °C, where it is known apart from the others."""
+    """Of an NPU, in °C."""
     heat: Warmth | None = None
     reading_age: float | None = None
 
@@ -73,7 +70,7 @@ class DeviceState:
     soc: str | None
     simulated: bool
     temperatures: Mapping[str, float]
-    """In °C, by sensor: `chip`, `skin`, `battery`. One that cannot be read is absent."""
+    """In °C, by sensor: `chip`, `skin`, `battery`. On a server, `chip` is that of its hottest NPU."""
     battery_percent: float | None
     reading_age: float | None
     """Seconds since the temperatures and the battery were read."""
@@ -84,8 +81,6 @@ class DeviceState:
     facts: DeviceFacts | None
     heat: Mapping[str, Warmth] = field(default_factory=dict)
     """The sensors that read above the platform's idea of cool."""
-    read_npus: tuple[str, ...] = ()
-    """On a server, the NPUs of which `chip` is the hottest."""
     watched: bool = True
     """False if no process keeps its state fresh, as between two runs in embedded mode."""
     state_age: float | None = None
@@ -101,18 +96,10 @@ class DeviceState:
         return f"last seen {self.state}" if self.is_stale else self.state
 
     @property
-    def chip_label(self) -> str | None:
-        """What `chip` is the temperature of. None where the slots tell it all."""
-        known = {slot.name for slot in self.slots if slot.temperature is not None}
-        if not self.read_npus:
-            return "chip"
-        if known.issuperset(self.read_npus):
-            return None
-        return (
-            "hottest NPU"
-            if len(self.read_npus) == len(self.slots)
-            else f"hottest of {'+'.join(self.read_npus)}"
-        )
+    def sensors(self) -> dict[str, float]:
+        """Without `chip` on a server, where each NPU has its own temperature."""
+        has_npus = any(slot.temperature is not None for slot in self.slots)
+        return {name: value for name, value in self.temperatures.items() if name != "chip" or not has_npus}
 
     @property
     def tasks(self) -> tuple[SlotState, ...]:
@@ -172,7 +159,7 @@ def _states(
     for slot in (each for each in devices.slots_of(tx, ids) if each.device in by_id):
         attempt = under_way.get(slot.attempt_id or 0)
         state = replace(_slot_state(tx, slot, attempt, alive), teardown_failure=slot.teardown_failure)
-        slots[slot.device].append(_with_temperature(state, by_id[slot.device], attempt, tx.now))
+        slots[slot.device].append(_with_temperature(state, by_id[slot.device], tx.now))
     return [
         _device_state(device, slots[device.id], tx.now, attended=not in_fleet or device.worker in alive)
         for device in records
@@ -216,30 +203,15 @@ def degrees(value: float, heat: Warmth | None, decimals: int = 0) -> str:
 
 def _chips(device: DeviceState) -> str:
     own = [f"{s.name} {degrees(s.temperature, s.heat)}" for s in device.slots if s.temperature is not None]
-    if "chip" in device.temperatures and device.chip_label:
-        label = "" if device.chip_label == "chip" else f"{device.chip_label} "
-        own.insert(0, label + degrees(device.temperatures["chip"], device.heat.get("chip")))
+    if "chip" in device.sensors:
+        own.append(degrees(device.sensors["chip"], device.heat.get("chip")))
     return ", ".join(own)
 
 
-def _npus_in(reading: Reading | None, device: DeviceRecord) -> tuple[str, ...]:
-    slots = device.facts.slots if device.facts else ()
-    return tuple(clock.name for clock in reading.clocks if clock.name in slots) if reading else ()
-
-
-def _with_temperature(
-    slot: SlotState, device: DeviceRecord, attempt: AttemptRecord | None, now: float
-) -> SlotState:
-    """A server has one stored reading, but each attempt reports its own NPU's with every heartbeat."""
-    known, reading = [], device.reading
-    if reading and reading.chip_c is not None and _npus_in(reading, device) == (slot.name,):
-        known.append((reading.at, reading.chip_c))
-    if attempt and attempt.phases and attempt.slots == (slot.name,) and slot.name != WHOLE_DEVICE:
-        told = _CHIP_IN_A_PHASE.search(attempt.phases[-1][1])
-        known += [(attempt.heartbeat_at, float(told[1]))] if told else []
-    if not known:
+def _with_temperature(slot: SlotState, device: DeviceRecord, now: float) -> SlotState:
+    if device.reading is None or slot.name not in device.reading.npus:
         return slot
-    at, value = max(known)
+    value, at = device.reading.npus[slot.name]
     heat = warmth(device.entry.platform_name, {"chip": value}).get("chip")
     return replace(slot, temperature=value, heat=heat, reading_age=max(0.0, now - at))
 
@@ -270,6 +242,9 @@ def _device_state(
 ) -> DeviceState:
     entry, facts, reading = device.entry, device.facts, device.reading
     state, reason = _obstacle(device, attended=attended) or _activity(slots)
+    temperatures = reading.temperatures if reading else {}
+    if npus := [slot.temperature for slot in slots if slot.temperature is not None]:
+        temperatures["chip"] = max(npus)
     return DeviceState(
         name=device.name,
         state=state,
@@ -282,7 +257,7 @@ def _device_state(
         model=facts.model if facts else None,
         soc=facts.soc if facts else None,
         simulated=entry.simulated or bool(facts and facts.simulated),
-        temperatures=reading.temperatures if reading else {},
+        temperatures=temperatures,
         battery_percent=reading.battery_percent if reading else None,
         reading_age=max(0.0, now - reading.at) if reading else None,
         reserved_by=device.reserved_by,
@@ -290,8 +265,7 @@ def _device_state(
         reserved_until=device.reserved_until,
         slots=tuple(sorted(slots, key=lambda slot: (len(slot.name), slot.name))),
         facts=facts,
-        heat=warmth(entry.platform_name, reading.temperatures) if reading else {},
-        read_npus=_npus_in(reading, device),
+        heat=warmth(entry.platform_name, temperatures),
     )
 
 

@@ -275,7 +275,9 @@ def save_probe(tx: Transaction, device_id: str, facts: DeviceFacts, reading: Rea
     if old and (old.os, old.driver, old.model) != (facts.os, facts.driver, facts.model):
         # An update may change how the device rests and how it throttles.
         tx.execute(slots.update().where(mine).values(idle=None, cold_floors=None))
-    _update(tx, device_id, facts=facts, **({"reading": reading} if reading else {}))
+    _update(tx, device_id, facts=facts)
+    if reading:
+        save_reading(tx, device_id, reading)
     tx.execute(slots.delete().where(mine, slots.c.name.not_in(facts.slots), slots.c.attempt_id.is_(None)))
     present = set(tx.execute(sa.select(slots.c.name).where(mine)).scalars())
     if new := [{"device": device_id, "name": slot} for slot in facts.slots if slot not in present]:
@@ -283,6 +285,10 @@ def save_probe(tx: Transaction, device_id: str, facts: DeviceFacts, reading: Rea
 
 
 def save_reading(tx: Transaction, device_id: str, reading: Reading) -> None:
+    """A reading of some NPUs leaves what is known of the others."""
+    if reading.npus and (old := tx.scalar(sa.select(devices.c.reading).where(devices.c.id == device_id))):
+        by_age = sorted([*old.npus.items(), *reading.npus.items()], key=lambda each: each[1][1])
+        reading = reading.model_copy(update={"npus": dict(by_age)})
     _update(tx, device_id, reading=reading)
 
 

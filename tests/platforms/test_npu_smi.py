@@ -127,6 +127,7 @@ def test_a_card_that_numbers_no_chip_is_read_and_one_that_refuses_falls_back_on_
     answers = {"card 0": "This device does not support querying common.", "sampled table": TABLE_950}
     sample = make_reading({"npu0": Chip(0, (0, 0), "Ascend")}, answers, 0)
     assert (sample.chip_c, sample.clocks[0].load, sample.strangers) == (58, 0.83, ())
+    assert sample.npus == {"npu0": (58, 0)}
 
 
 @pytest.mark.parametrize(("pid", "megabytes"), [(700, 300), (12, 50), (13, None), (900, None)])

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from playwright.sync_api import expect
 
 from farm.model.device import Device, DeviceFacts
-from farm.model.heat import Clock, Reading
+from farm.model.heat import Reading
 from farm.model.plan import Plan, PlannedTask, Pool
 from farm.model.verdict import Verdict
 from farm.scheduler.scheduler import Scheduler
@@ -86,7 +86,11 @@ def test_a_tile_gives_each_npu_its_temperature_and_all_of_its_advice(page, site)
     expect(slots).to_have_text(
         [
             re.compile(each)
-            for each in (r"npu0\s+28 °C\s+running\s+t\d+ ", r"npu1\s+96 °C hot\s+cooling\s+t", "npu2")
+            for each in (
+                r"npu0\s+28 °C\s+running\s+t\d+ ",
+                r"npu1\s+96 °C hot\s+cooling\s+t",
+                r"npu2\s+31 °C",
+            )
         ]
     )
     assert (
@@ -102,7 +106,7 @@ def test_a_server_that_went_offline_keeps_its_last_temperature(page, own_farm):
     facts = DeviceFacts(platform="ascend", slots=("npu0", "npu1"))
     with own_farm.database.write() as tx:
         devices.register(tx, SERVER, Device(transport="ssh", platform="ascend", host="atlas", worker="gone"))
-        hot = Reading(at=own_farm.now - 600, chip_c=96, clocks=[Clock(name="npu1", processor="npu")])
+        hot = Reading(at=own_farm.now - 600, chip_c=96, npus={"npu1": (96, own_farm.now - 600)})
         devices.save_probe(tx, SERVER, facts, hot)
     with serving(own_farm.database) as url:
         page.goto(url)

@@ -8,7 +8,7 @@ from farm.config.settings import load_settings
 from farm.engines.llama_cpp.commands import prompt_turns
 from farm.model.device import Device, DeviceFacts
 from farm.model.evidence import Evidence, Step, StepResult
-from farm.model.heat import Clock, Reading
+from farm.model.heat import Reading
 from farm.model.plan import Plan, PlannedTask, Pool
 from farm.model.prompts import CorrectnessPlan, PlannedPrompt
 from farm.model.provenance import CiJob, Provenance
@@ -121,9 +121,9 @@ def add_server(farm):
     phases = {cool.id: (("running", "chip 28.0 °C"),), hot.id: (("cooling", "chip 96.0 °C"),)}
     with farm.database.write() as tx:
         attempts.heartbeat(tx, phases)
-        devices.save_reading(
-            tx, SERVER, Reading(at=farm.now, chip_c=96, clocks=[Clock(name="npu1", processor="npu")])
-        )
+        probed = dict.fromkeys(slots, (31, farm.now - 5))
+        for npus in (probed, {"npu1": (96, farm.now)}, {"npu0": (28, farm.now)}):
+            devices.save_reading(tx, SERVER, Reading(at=farm.now, chip_c=max(npus.values())[0], npus=npus))
 
 
 def add_queue(farm):

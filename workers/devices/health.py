@@ -40,17 +40,20 @@ class Probe:
 def probe(connection: Connection) -> Probe:
     try:
         facts = connection.facts()
-        # All together, so that a server's temperature is that of its hottest NPU.
-        readings = [connection.platform.read(facts.slots)] if facts.slots else []
-        if len(facts.slots) > 1 and readings[0].fault:
-            # One faulty NPU must not take its whole server out.
-            readings = [connection.platform.read([slot]) for slot in facts.slots]
+        reading = connection.platform.read(facts.slots) if facts.slots else None
+        fault = reading.fault if reading else None
+        # One faulty NPU must not take its whole server out.
+        if (
+            fault
+            and len(facts.slots) > 1
+            and not all(connection.platform.read([slot]).fault for slot in facts.slots)
+        ):
+            fault = None
     except FarmError as error:
         return Probe(problem=str(error))
     except Exception as error:  # A platform's own fault takes its device out, where `farm status` shows it.
         return Probe(problem=f"probing it failed: {describe(error)}")
-    fit = max((each for each in readings if not each.fault), key=lambda each: each.chip_c or 0, default=None)
-    return Probe(facts, fit, connection.boot_id, None if fit or not readings else readings[0].fault)
+    return Probe(facts, reading, connection.boot_id, fault)
 
 
 def record_probe(tx: Transaction, device: DeviceRecord, found: Probe) -> None:

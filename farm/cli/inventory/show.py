@@ -54,11 +54,7 @@ def _print_device(device: DeviceState, entry: Device) -> None:
             "Probed", {key: "yes" if value is True else str(value) for key, value in probed.items()} | memory
         )
     if device.reading_age is not None:
-        sensors = {
-            label: degrees(value, device.heat.get(name), 1)
-            for name, value in device.temperatures.items()
-            if (label := device.chip_label if name == "chip" else name)
-        }
+        sensors = {name: degrees(value, device.heat.get(name), 1) for name, value in device.sensors.items()}
         sensors |= {
             s.name: degrees(s.temperature, s.heat, 1) for s in device.slots if s.temperature is not None
         }

@@ -28,7 +28,7 @@ def make_reading(leased: Leased, answers: Sections, at: float) -> Reading:
     """Only the table from before a run tells of strangers and faults."""
     table, sampled = answers.get("table", ""), answers.get("sampled table", "")
     rows, processes = parse_table(table), parse_processes(table)
-    clocks, temperatures, faults = [], [], []
+    clocks, temperatures, faults = [], {}, []
     for slot, chip in leased.items():
         card, chip_id = chip.address
         row = rows.get(chip.address)
@@ -45,14 +45,16 @@ def make_reading(leased: Leased, answers: Sections, at: float) -> Reading:
                 load=common.load,
             )
         )
-        temperatures.append(common.celsius)
+        if common.celsius:
+            temperatures[slot] = common.celsius
         if row and row.health.lower() in _UNFIT:
             faults.append(f"{slot} reports its health as {row.health}")
         elif rows and not row:
             faults.append(f"{slot} is missing from npu-smi's table")
     return Reading(
         at=at,
-        chip_c=max(filter(None, temperatures), default=None),
+        chip_c=max(temperatures.values(), default=None),
+        npus={slot: (value, at) for slot, value in temperatures.items()},
         clocks=tuple(clocks),
         engine_peak_bytes=peak_bytes(answers),
         covers_tree=True,
