@@ -218,7 +218,7 @@ def test_a_model_that_changed_on_the_host_since_it_was_last_staged_is_not_copied
         bench.stage(model)
 
 
-@pytest.mark.parametrize("size", [100, copies.WHOLE_HASH_BYTES + 1], ids=["hashed", "sampled"])
+@pytest.mark.parametrize("size", [100, copies.WHOLE_CHECK_BYTES + 1], ids=["hashed", "sampled"])
 @pytest.mark.parametrize("harm", ["printf X | dd of={} bs=1 seek=50 conv=notrunc", "echo cut >{}"])
 def test_a_damaged_copy_is_never_taken_for_whole(bench, size, harm):
     model = bench.model("a.gguf", bytes(size))

@@ -16,6 +16,7 @@ from farm.model.verdict import Judgement
 from farm.store import attempts, devices
 from farm.store.attempts import Phases
 from farm.store.database import Database
+from workers.attempt.forecast import warming_of
 
 log = structlog.get_logger()
 
@@ -104,3 +105,5 @@ class Outbox:
                 idle = None if evidence.setup_steps else evidence.gate.idle
                 if idle and idle != evidence.history.idle:
                     devices.learn_idle(tx, device, evidence.slots, idle)
+                if not evidence.setup_steps and (warming := warming_of(evidence)):
+                    devices.learn_warming(tx, device, evidence.slots[0], warming)

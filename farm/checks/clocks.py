@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from farm.model.evidence import Evidence
-from farm.model.heat import Clock, Processor
+from farm.model.heat import Clock, Processor, Reading
 
 CAP_MARGIN = 0.10
 """A cap must fall by this share to count: governors move it a step or so for other reasons."""
@@ -33,6 +33,13 @@ def held_clocks(evidence: Evidence, processors: Collection[Processor]) -> list[H
     working = working_clocks([series[0] for series in samples.values()], processors, evidence)
     held = (_held(samples[clock.name], evidence) for clock in working)
     return [clock for clock in held if clock]
+
+
+def is_held_back(reading: Reading, evidence: Evidence) -> bool | None:
+    """In this one sample. None if no cap of the processor that the task asked for can be read."""
+    clocks = working_clocks(reading.clocks, ["gpu" if evidence.task.wants_accelerator else "cpu"], evidence)
+    caps = [(clock.cap_mhz, _normal_cap(clock, evidence) or 0) for clock in clocks if clock.cap_mhz]
+    return bool(reading.status) or any(cap < normal * (1 - CAP_MARGIN) for cap, normal in caps) if caps else None
 
 
 def working_clocks(

@@ -140,10 +140,14 @@ def _warm_start(case: Case, gate: GateRecord) -> Iterator[Finding]:
         for name in warm
     )
     why = ", because it had stopped cooling" if gate.rested else f", after waiting {gate.waited:.0f} s"
+    next_step = "Check the device's cooling, and look for other work on it."
+    if gate.forecast_c is not None:
+        why = ", because earlier tasks showed that it would not be throttled from there"
+        next_step = "To wait for a cooler start, set `thermal.start_below`."
     yield Finding(
         code="warm-start",
         message=f"It began with {sensors}{why}. A cooler device may be faster.",
-        next_step="Check the device's cooling, and look for other work on it.",
+        next_step=next_step,
     )
 
 

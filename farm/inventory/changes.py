@@ -18,7 +18,7 @@ def changing(database: Database, settings: Settings) -> Iterator["InventoryEdit"
     """The file is saved first and the store committed last, so that an error leaves both as they were."""
     with database.write() as tx, editing(settings.inventory) as file:
         yield InventoryEdit(tx, file, settings)
-        tx.wake_scheduler()
+        tx.wakes_scheduler = True
 
 
 class InventoryEdit:

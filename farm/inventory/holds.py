@@ -53,7 +53,7 @@ def release(tx: Transaction, device_id: str, by: str, *, force: bool = False) ->
     device = _current(tx, device_id)
     _refuse_anothers(device, by, force)
     devices.reserve(tx, device_id, None, None)
-    tx.wake_scheduler()
+    tx.wakes_scheduler = True
     return device.reserved_by is not None
 
 
@@ -64,7 +64,7 @@ def enable(tx: Transaction, device_id: str) -> None:
     if _current(tx, device_id).health == "quarantined":
         devices.clear_losses(tx, device_id)
         devices.set_health(tx, device_id, "offline", devices.UNPROBED)
-    tx.wake_scheduler()
+    tx.wakes_scheduler = True
 
 
 def _current(tx: Transaction, device_id: str) -> DeviceRecord:

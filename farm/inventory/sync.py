@@ -48,7 +48,7 @@ def apply(tx: Transaction, found: Sequence[Mismatch], settings: Settings, *, rem
         elif removing:
             devices.remove(tx, each.name, key)
     devices.drop_missing_inventories(tx, key)
-    tx.wake_scheduler()
+    tx.wakes_scheduler = True
 
 
 def runs_left_behind(tx: Transaction, names: Collection[str]) -> Iterator[str]:

@@ -56,6 +56,10 @@ class Reading(Frozen):
         return {name: value for name, value in sensors.items() if value is not None}
 
     @property
+    def body_c(self) -> float | None:
+        return self.battery_c if self.skin_c is None else self.skin_c
+
+    @property
     def is_asleep(self) -> bool:
         return self.wakefulness in ("Dozing", "Asleep")
 
@@ -99,6 +103,19 @@ class WarmStart(Frozen):
     at: float
 
 
+class Warming(Frozen):
+    """How one benchmark warmed its phone. The body is the skin, or else the battery."""
+
+    work: str
+    """A hash of what it ran, but for its sizes."""
+    sizes: dict[str, int] = {}
+    seconds: float
+    curve: tuple[tuple[float, float, float], ...]
+    """Seconds, chip and body: at its start, and then for as long as nothing held it back."""
+    held_at: float | None = None
+    """The chip's temperature when something first did."""
+
+
 class HeatHistory(Frozen):
     """What was known before an attempt began."""
 
@@ -119,3 +136,5 @@ class GateRecord(Frozen):
     idle: IdleState | None = None
     unmet: tuple[str, ...] = ()
     """What still held the device back when the wait was given up."""
+    forecast_c: float | None = None
+    """The chip's expected peak, if that is what let the attempt start."""

@@ -1,5 +1,6 @@
 """What follows from a delivered attempt: for its device, for its task, and for the tasks behind it."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import structlog
@@ -12,7 +13,7 @@ from farm.scheduler.retry import Retry, next_try
 from farm.store import attempts, devices, leases, results, runs, tasks
 from farm.store.attempts import AttemptRecord
 from farm.store.database import Transaction
-from farm.store.tasks import TaskRecord
+from farm.store.tasks import TaskEnd, TaskRecord
 from farm.strategies import EndedTask, Group, Strategy, paired
 
 LOSSES_TO_QUARANTINE = 3
@@ -23,39 +24,57 @@ _BUSY_PAUSE = 1
 log = structlog.get_logger()
 
 
-def settle(tx: Transaction, attempt: AttemptRecord) -> None:
-    def give_up(error: Exception) -> None:
-        """By plain SQL alone, since it may be this task's record that cannot be read."""
-        ruling = rulings.broke("Scheduling this run", error)
-        leases.release(tx, attempt.id)
-        attempts.settle(tx, attempt.id)
-        tasks.end(tx, attempt.task_id, ruling, ruled=True)
-        tasks.end_waiting(tx, attempt.run_id, ruling)
+def settle(tx: Transaction, delivered: Sequence[AttemptRecord]) -> None:
+    """All together, which takes few statements. If that fails, one by one, to find whose fault it is."""
 
-    with tx.on_error(give_up):
-        _settle(tx, attempt)
+    def recover(error: Exception) -> None:
+        if len(delivered) == 1:
+            _give_up(tx, delivered[0], error)
+        else:
+            for attempt in delivered:
+                settle(tx, [attempt])
+
+    if delivered:
+        with tx.on_error(recover):
+            _settle(tx, delivered)
 
 
-def _settle(tx: Transaction, attempt: AttemptRecord) -> None:
-    judgement, device_id = attempt.judgement, attempt.device_id
-    assert judgement is not None
-    assert device_id is not None
-    leases.release(tx, attempt.id)
-    cause = judgement.findings[0] if judgement.findings else None
-    if cause and cause.code == "device-busy":
-        attempts.withdraw(tx, attempt)
-        devices.mark_busy(tx, device_id, attempt.slots, cause.message, _BUSY_PAUSE)
-        return
-    attempts.settle(tx, attempt.id)
-    if cause and cause.code == "device-lost":
-        _suspect(tx, device_id, cause.message)
-    elif judgement.verdict != Verdict.LOST:
-        devices.clear_losses(tx, device_id)
-    if judgement.heat and judgement.heat.from_cold:
-        devices.learn_cold_floors(tx, device_id, attempt.slots, judgement.heat.floors)
-    if judgement.heat and any(finding.retry == "heat" for finding in judgement.findings):
-        devices.learn_warm_start(tx, device_id, attempt.slots, judgement.heat.start)
-    _decide(tx, tasks.get(tx, attempt.task_id), attempt, judgement)
+def _give_up(tx: Transaction, attempt: AttemptRecord, error: Exception) -> None:
+    """By plain SQL alone, since it may be this task's record that cannot be read."""
+    ruling = rulings.broke("Scheduling this run", error)
+    leases.release(tx, [attempt.id])
+    attempts.settle(tx, [attempt.id])
+    tasks.end(tx, attempt.task_id, ruling, ruled=True)
+    tasks.end_waiting(tx, attempt.run_id, ruling)
+
+
+def _settle(tx: Transaction, delivered: Sequence[AttemptRecord]) -> None:
+    leases.release(tx, [attempt.id for attempt in delivered])
+    attempts.settle(tx, [attempt.id for attempt in delivered])
+    by_id = {task.id: task for task in tasks.among(tx, [attempt.task_id for attempt in delivered])}
+    answered, endings = set(), []
+    for attempt in delivered:
+        judgement, device_id = attempt.judgement, attempt.device_id
+        assert judgement is not None
+        assert device_id is not None
+        cause = judgement.findings[0] if judgement.findings else None
+        if cause and cause.code == "device-busy":
+            attempts.withdraw(tx, attempt)
+            devices.mark_busy(tx, device_id, attempt.slots, cause.message, _BUSY_PAUSE)
+            continue
+        if cause and cause.code == "device-lost":
+            answered.discard(device_id)
+            _suspect(tx, device_id, cause.message)
+        elif judgement.verdict != Verdict.LOST:
+            answered.add(device_id)
+        if judgement.heat and judgement.heat.from_cold:
+            devices.learn_cold_floors(tx, device_id, attempt.slots, judgement.heat.floors)
+        if judgement.heat and any(finding.retry == "heat" for finding in judgement.findings):
+            devices.learn_warm_start(tx, device_id, attempt.slots, judgement.heat.start)
+        if ending := _decide(tx, by_id[attempt.task_id], attempt, judgement):
+            endings.append(ending)
+    devices.clear_losses(tx, *answered)
+    end_tasks(tx, endings)
 
 
 def _suspect(tx: Transaction, device_id: str, reason: str) -> None:
@@ -70,23 +89,24 @@ def _suspect(tx: Transaction, device_id: str, reason: str) -> None:
             log.warning("device quarantined", device=device.name, reason=reason)
 
 
-def _decide(tx: Transaction, task: TaskRecord, attempt: AttemptRecord, judgement: Judgement) -> None:
+def _decide(tx: Transaction, task: TaskRecord, attempt: AttemptRecord, judgement: Judgement) -> TaskEnd | None:
+    """How the task ends, unless it is tried again."""
     if task.state == "done":
         # A late delivery. It is better than having given the task up, and no worse than that.
         if task.judgement and task.judgement.verdict == Verdict.LOST:
             tasks.end(tx, task.id, judgement)
-        return
+        return None
     retry = _retry(tx, task) if any(finding.retry for finding in judgement.findings) else None
     if retry is None:
-        end_task(tx, task, judgement)
-    elif runs.get(tx, task.run_id).cancelled:
-        end_task(tx, task, rulings.cancelled(), ruled=True)
-    else:
-        log.info("retrying", task=show_id("task", task.id), device=attempt.device, after=judgement.verdict)
-        tasks.enqueue(tx, task.id, avoid=attempt.device_id)
-        if task.group_id is None:
-            here = retry is Retry.HERE
-            tasks.pin(tx, task.id, attempt.device_id if here else None, attempt.slots if here else None)
+        return TaskEnd(task, judgement)
+    if runs.get(tx, task.run_id).cancelled:
+        return TaskEnd(task, rulings.cancelled(), ruled=True)
+    log.info("retrying", task=show_id("task", task.id), device=attempt.device, after=judgement.verdict)
+    tasks.enqueue(tx, task.id, avoid=attempt.device_id)
+    if task.group_id is None:
+        here = retry is Retry.HERE
+        tasks.pin(tx, task.id, attempt.device_id if here else None, attempt.slots if here else None)
+    return None
 
 
 def _retry(tx: Transaction, task: TaskRecord) -> Retry | None:
@@ -98,26 +118,28 @@ def _retry(tx: Transaction, task: TaskRecord) -> Retry | None:
     )
 
 
-def end_task(tx: Transaction, task: TaskRecord, judgement: Judgement, *, ruled: bool = False) -> None:
-    """Ends the task, and frees or ends those that waited for it."""
-    ending = [(task, judgement, ruled)]
-    while ending:
-        ended, outcome, by_ruling = ending.pop()
-        tasks.end(tx, ended.id, outcome, ruled=by_ruling)
-        for waiting in tasks.blocked_by(tx, ended.id):
-            awaited = tasks.awaited_by(tx, waiting.id)
-            if any(each.state != "done" for each in awaited):
-                continue
-            checks = (each for each in awaited if each.spec.kind != waiting.spec.kind)
-            if wrong := next(
-                (c for c in checks if c.judgement and c.judgement.verdict == Verdict.WRONG), None
-            ):
-                ending.append((waiting, rulings.model_is_wrong(wrong.id), True))
-            else:
-                tasks.enqueue(tx, waiting.id)
-        if ended.group_id is not None:
-            with tx.on_error(partial(_blame_strategy, tx, ended.id)):
-                _continue_group(tx, ended.group_id, paired.next_round)
+def end_tasks(tx: Transaction, endings: Sequence[TaskEnd]) -> None:
+    """Ends the tasks, and frees or ends those that waited for them."""
+    groups: dict[int, int] = {}
+    while endings:
+        tasks.end_each(tx, endings)
+        groups |= {each.task.group_id: each.task.id for each in endings if each.task.group_id is not None}
+        waiting = tasks.blocked_by(tx, *(each.task.id for each in endings))
+        endings = [ending for task in waiting if (ending := _free_or_end(tx, task))]
+    for group_id, last_task in groups.items():
+        with tx.on_error(partial(_blame_strategy, tx, last_task)):
+            _continue_group(tx, group_id, paired.next_round)
+
+
+def _free_or_end(tx: Transaction, waiting: TaskRecord) -> TaskEnd | None:
+    awaited = tasks.awaited_by(tx, waiting.id)
+    if any(each.state != "done" for each in awaited):
+        return None
+    for each in awaited:
+        if each.spec.kind != waiting.spec.kind and each.judgement and each.judgement.verdict == Verdict.WRONG:
+            return TaskEnd(waiting, rulings.model_is_wrong(each.id), ruled=True)
+    tasks.enqueue(tx, waiting.id)
+    return None
 
 
 def _continue_group(tx: Transaction, group_id: int, strategy: Strategy) -> None:
@@ -150,4 +172,4 @@ def note_reboot(tx: Transaction, attempt_id: int) -> None:
     reboots = sum(each.rebooted for each in attempts.of_task(tx, task.id))
     given_up = task.judgement is not None and task.judgement.verdict == Verdict.LOST
     if reboots >= REBOOTS_TO_FAIL and (task.state == "queued" or given_up):
-        end_task(tx, task, rulings.reboots_device(reboots), ruled=True)
+        end_tasks(tx, [TaskEnd(task, rulings.reboots_device(reboots), ruled=True)])

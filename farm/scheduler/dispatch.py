@@ -8,35 +8,31 @@ from farm.checks import rulings
 from farm.model.errors import DamagedRecordError
 from farm.store import devices, leases
 from farm.store.database import Transaction
-from farm.store.leases import Candidate, FreeSlot, Lease
+from farm.store.leases import Allocation, Candidate, FreeSlot, Lease
 from farm.store.tasks import end_waiting
 
 # Looking a little past the head of the queue finds a task whose model is already on the device.
 _LOOK_AHEAD = 4
 
 
-@dataclass(frozen=True)
-class Allocation:
-    task: Candidate
-    free_slot: FreeSlot
-    slots: tuple[str, ...]
-
-
 def dispatch(tx: Transaction) -> list[Lease]:
     by_pool: dict[int, list[FreeSlot]] = defaultdict(list)
     for free_slot in _without_twins(tx, leases.free_slots(tx)):
         by_pool[free_slot.pool_id].append(free_slot)
-    tasks = [task for free_slots in by_pool.values() for task in _candidates(tx, free_slots)]
+    if not by_pool:
+        return []
+    awaited = leases.with_pinned_tasks(tx, {each.device for free_slots in by_pool.values() for each in free_slots})
+    tasks = [task for free_slots in by_pool.values() for task in _candidates(tx, free_slots, awaited)]
     wide = {each.device for task in tasks if task.slots_needed > 1 for each in by_pool[task.pool_id]}
     matches = match(tasks, by_pool, leases.slot_counts(tx, wide) if wide else {})
-    return [leases.grant(tx, each.task, each.free_slot, each.slots) for each in matches]
+    return leases.grant(tx, list(matches))
 
 
-def _candidates(tx: Transaction, free_slots: Sequence[FreeSlot]) -> list[Candidate]:
+def _candidates(tx: Transaction, free_slots: Sequence[FreeSlot], awaited: set[str]) -> list[Candidate]:
     pool_id, run_id = free_slots[0].pool_id, free_slots[0].run_id
     try:
         return leases.candidates(
-            tx, pool_id, {each.device for each in free_slots}, len(free_slots) + _LOOK_AHEAD
+            tx, pool_id, awaited & {each.device for each in free_slots}, len(free_slots) + _LOOK_AHEAD
         )
     except DamagedRecordError as error:
         end_waiting(tx, run_id, rulings.broke("Scheduling this run", error))

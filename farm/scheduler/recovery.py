@@ -5,14 +5,18 @@ import structlog
 from farm.checks import rulings
 from farm.config.inventory import same_address
 from farm.model.ids import show_id
-from farm.scheduler.attempt_end import end_task
+from farm.scheduler.attempt_end import end_tasks
 from farm.store import attempts, devices, leases, pools, tasks, workers
 from farm.store.database import Transaction
 from farm.store.devices import DeviceRecord
 from farm.store.leases import Lease
+from farm.store.tasks import TaskEnd
 
 RESEND_AFTER = 3
 UNPIN_AFTER = 30
+
+# A statement may name only so many values.
+_ENDED_AT_ONCE = 5000
 
 log = structlog.get_logger()
 
@@ -34,7 +38,7 @@ def release_worker(tx: Transaction, worker: str) -> None:
 
 def withdraw_undeliverable(tx: Transaction) -> None:
     for attempt in attempts.undeliverable(tx):
-        leases.release(tx, attempt.id)
+        leases.release(tx, [attempt.id])
         attempts.withdraw(tx, attempt)
 
 
@@ -55,8 +59,8 @@ def give_up_on_devices(tx: Transaction) -> None:
         ruling = rulings.no_device("; ".join(reasons) or pool.why_empty or "they have left the inventory.")
         waiting = tasks.waiting_in_pool(tx, pool.id)
         tasks.end_waiting(tx, pool.run_id, ruling, pool_id=pool.id)
-        for task in waiting:
-            end_task(tx, task, ruling, ruled=True)
+        for start in range(0, len(waiting), _ENDED_AT_ONCE):
+            end_tasks(tx, [TaskEnd(task, ruling, ruled=True) for task in waiting[start : start + _ENDED_AT_ONCE]])
 
 
 def _follow_moved_phones(tx: Transaction) -> None:

@@ -38,8 +38,7 @@ class Scheduler:
             # A device that has just come free should not wait for the chores.
             is_due = abs(tx.now - self._last_chores) >= _CHORE_PERIOD * (4 if delivered else 1)
             to_resend = self._chores(tx) if is_due else []
-            for attempt in attempts.in_state(tx, "delivered") if is_due else delivered:
-                settle(tx, attempt)
+            settle(tx, attempts.in_state(tx, "delivered") if is_due else delivered)
             end_finished_runs(tx)
             to_send = [*to_resend, *dispatch(tx)]
         # Only now: on a full disk it is the commit that fails, and the heartbeats' with it.

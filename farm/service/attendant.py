@@ -182,7 +182,7 @@ class Attendant:
             round_.model_copy(update={"tasks": self._add_tasks(tx, search, round_)}) for round_ in rounds
         ]
         bisections.save(tx, self._run_id, search.model_copy(update={"rounds": (*search.rounds, *added)}))
-        tx.wake_scheduler()
+        tx.wakes_scheduler = True
 
     def _add_tasks(self, tx: Transaction, search: Bisection, round_: Round) -> tuple[int, ...]:
         cell, planned = search.cells[round_.cell], list[PlannedTask]()

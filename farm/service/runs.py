@@ -90,7 +90,7 @@ class Runs(Requests):
             if record.ended_at is None:
                 runs.cancel(tx, record.id)
                 self._leave_to_scheduler(tx, record)
-                tx.wake_scheduler()
+                tx.wakes_scheduler = True
 
     @route("POST", "/runs/{run}/resume", "submit")
     def resume(self, run: str) -> int:

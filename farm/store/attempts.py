@@ -49,6 +49,15 @@ class AttemptRecord:
     rebooted: bool
 
 
+# What runs for every attempt is built once: building a statement takes longer than running it.
+_UPDATE = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
+_CLAIM = _UPDATE.where(attempts.c.state == "sent", attempts.c.worker == sa.bindparam("by")).returning(attempts)
+_IS_CURRENT = sa.exists().where(tasks.c.id == attempts.c.task_id, tasks.c.attempt_id == attempts.c.id)
+_UPDATE_CLAIMED = _UPDATE.where(attempts.c.state == "claimed")
+_UPDATE_EXPIRED = _UPDATE.where(attempts.c.expired, _IS_CURRENT)
+_SAVE_EVIDENCE = evidence.insert()
+
+
 def _records(tx: Transaction, *conditions: sa.ColumnElement[bool]) -> list[AttemptRecord]:
     rows = tx.execute(sa.select(attempts).where(*conditions)).mappings()
     # Sorted here: an ORDER BY would tempt the planner to walk every attempt by its id.
@@ -103,9 +112,8 @@ def undeliverable(tx: Transaction) -> list[AttemptRecord]:
 
 def claim(tx: Transaction, attempt_id: int, worker: str) -> AttemptRecord | None:
     """Compare-and-set, so that a repeated message does nothing."""
-    unclaimed = (attempts.c.id == attempt_id) & (attempts.c.state == "sent") & (attempts.c.worker == worker)
-    statement = attempts.update().where(unclaimed).values(state="claimed", heartbeat_at=tx.now)
-    row = tx.execute(statement.returning(attempts)).mappings().first()
+    values = {"attempt": attempt_id, "by": worker, "state": "claimed", "heartbeat_at": tx.now}
+    row = tx.execute(_CLAIM, values).mappings().first()
     return AttemptRecord(**row) if row else None
 
 
@@ -115,9 +123,8 @@ def touch(tx: Transaction, attempt_ids: Collection[int]) -> None:
 
 def heartbeat(tx: Transaction, phases: Mapping[int, Phases]) -> dict[int, Literal["cancelled", "lost"]]:
     """Keeps the leases alive, and returns the attempts that must stop, with why."""
-    mine = (attempts.c.id == sa.bindparam("attempt")) & (attempts.c.state == "claimed")
     rows = [{"attempt": key, "phases": value, "heartbeat_at": tx.now} for key, value in phases.items()]
-    tx.execute(attempts.update().where(mine), rows)
+    tx.execute(_UPDATE_CLAIMED, rows)
     status = (
         sa.select(attempts.c.id, runs.c.cancelled, tasks.c.attempt_id != attempts.c.id)
         .join_from(attempts, tasks)
@@ -135,15 +142,14 @@ def deliver(
     tx: Transaction, attempt_id: int, found: Evidence, judgement: Judgement, phases: Phases = ()
 ) -> bool:
     """Stores the evidence once. A late delivery counts unless the task has been leased again."""
-    current = sa.exists().where(tasks.c.id == attempts.c.task_id, tasks.c.attempt_id == attempts.c.id)
+    values = outcome(tx, found, judgement)
+    values |= {"attempt": attempt_id, "state": "delivered", "expired": False, "phases": phases}
     # An attempt that was cut short has nothing to add to its own expiry.
-    late = attempts.c.expired & current if found.ending == "completed" else sa.false()
-    statement = attempts.update().where(attempts.c.id == attempt_id, (attempts.c.state == "claimed") | late)
-    values = outcome(tx, found, judgement) | {"state": "delivered", "expired": False, "phases": phases}
-    if not tx.execute(statement.values(values)).rowcount:
+    statements = [_UPDATE_CLAIMED, _UPDATE_EXPIRED] if found.ending == "completed" else [_UPDATE_CLAIMED]
+    if not any(tx.execute(statement, values).rowcount for statement in statements):
         return False
     save_evidence(tx, [(attempt_id, found)])
-    tx.wake_scheduler()
+    tx.wakes_scheduler = True
     return True
 
 
@@ -163,8 +169,8 @@ def expire(tx: Transaction, attempt_id: int, ruling: Judgement) -> None:
     _update(tx, attempt_id, state="delivered", expired=True, judgement=ruling, ended_at=tx.now)
 
 
-def settle(tx: Transaction, attempt_id: int) -> None:
-    _update(tx, attempt_id, state="settled")
+def settle(tx: Transaction, attempt_ids: Collection[int]) -> None:
+    tx.execute(attempts.update().where(attempts.c.id.in_(attempt_ids)).values(state="settled"))
 
 
 def withdraw(tx: Transaction, attempt: AttemptRecord) -> None:
@@ -194,7 +200,7 @@ def save_evidence(tx: Transaction, found: Sequence[tuple[int, Evidence]]) -> Non
         {"attempt_id": key, "zlib_json": zlib.compress(item.model_dump_json().encode(), 3)}
         for key, item in found
     ]
-    tx.execute(evidence.insert(), rows)
+    tx.execute(_SAVE_EVIDENCE, rows)
 
 
 def load_evidence(tx: Transaction, attempt_id: int) -> Evidence | None:
@@ -210,4 +216,4 @@ def load_evidence(tx: Transaction, attempt_id: int) -> Evidence | None:
 
 
 def _update(tx: Transaction, attempt_id: int, **values: Any) -> None:
-    tx.execute(attempts.update().where(attempts.c.id == attempt_id).values(values))
+    tx.execute(_UPDATE, {"attempt": attempt_id, **values})

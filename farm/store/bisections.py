@@ -32,7 +32,7 @@ def is_open(tx: Transaction, run_id: int) -> bool:
 
 def set_finished(tx: Transaction, run_id: int, *, finished: bool) -> None:
     _update(tx, run_id, finished=finished)
-    tx.wake_scheduler()
+    tx.wakes_scheduler = True
 
 
 def attend(tx: Transaction, run_id: int, attendant: str) -> bool:

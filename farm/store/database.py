@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from farm.model.errors import ServiceError, UserError
 from farm.store import tables
 
-REVISION = "0007"
+REVISION = "0008"
 
 _WRITE_LOCK = 0x6661726D
 _CHANNEL = "farm"
@@ -31,6 +31,8 @@ class Transaction:
         self.execute = connection.execute
         self.scalar = connection.scalar
         self._clock = clock
+        self.wakes_scheduler = False
+        """Set it to wake the scheduler once this transaction is committed."""
 
     @cached_property
     def now(self) -> float:
@@ -53,10 +55,6 @@ class Transaction:
             self.connection.exec_driver_sql("rollback to savepoint part")
             recover(error)
         self.connection.exec_driver_sql("release savepoint part")
-
-    def wake_scheduler(self) -> None:
-        if self.connection.dialect.name == "postgresql":
-            self.connection.exec_driver_sql(f"notify {_CHANNEL}")
 
 
 class Database:
@@ -91,7 +89,9 @@ class Database:
                 connection.exec_driver_sql("begin immediate")
             elif exclusive:
                 connection.exec_driver_sql(f"select pg_advisory_xact_lock({_WRITE_LOCK})")
-            yield Transaction(connection, self._clock)
+            yield (tx := Transaction(connection, self._clock))
+            if tx.wakes_scheduler and not self.is_sqlite:
+                connection.exec_driver_sql(f"notify {_CHANNEL}")
             connection.commit()
 
     def wake_ups(self, period: float) -> Generator[None, None, None]:

@@ -17,12 +17,13 @@ import sqlalchemy as sa
 from farm.config.inventory import same_address
 from farm.config.selector import KnownDevice
 from farm.model.device import Device, DeviceFacts, other_hardware
-from farm.model.heat import IdleState, Reading, WarmStart
+from farm.model.heat import IdleState, Reading, Warming, WarmStart
 from farm.store.database import Transaction
 from farm.store.tables import devices, pool_members, slots
 
 Health = Literal["online", "offline", "quarantined"]
 
+_KEPT_WARMINGS = 64
 UNPROBED = "not probed yet"
 
 _RESERVATION = ("reserved_by", "reserved_until", "reserved_reason")
@@ -274,7 +275,7 @@ def save_probe(tx: Transaction, device_id: str, facts: DeviceFacts, reading: Rea
     old = tx.scalar(sa.select(devices.c.facts).where(devices.c.id == device_id))
     if old and (old.os, old.driver, old.model) != (facts.os, facts.driver, facts.model):
         # An update may change how the device rests and how it throttles.
-        tx.execute(slots.update().where(mine).values(idle=None, cold_floors=None))
+        tx.execute(slots.update().where(mine).values(idle=None, cold_floors=None, warmings=None))
     _update(tx, device_id, facts=facts)
     if reading:
         save_reading(tx, device_id, reading)
@@ -303,10 +304,8 @@ def count_loss(tx: Transaction, device_id: str) -> int:
     return int(tx.execute(counted.returning(devices.c.lost_streak)).scalar_one())
 
 
-def clear_losses(tx: Transaction, device_id: str) -> None:
-    tx.execute(
-        devices.update().where(devices.c.id == device_id, devices.c.lost_streak > 0).values(lost_streak=0)
-    )
+def clear_losses(tx: Transaction, *ids: str) -> None:
+    tx.execute(devices.update().where(devices.c.id.in_(ids), devices.c.lost_streak > 0).values(lost_streak=0))
 
 
 def move(tx: Transaction, device_id: str, worker: str) -> None:
@@ -327,7 +326,7 @@ def reserve(
 
 def slots_of(tx: Transaction, ids: Collection[str] | None = None) -> list[SlotRecord]:
     wanted = sa.true() if ids is None else slots.c.device.in_(ids)
-    rows = tx.execute(sa.select(slots).where(wanted).order_by(slots.c.device, slots.c.name))
+    rows = tx.execute(sa.select(*(slots.c[name] for name in SlotRecord.__dataclass_fields__)).where(wanted).order_by(slots.c.device, slots.c.name))
     return [SlotRecord(**row) for row in rows.mappings()]
 
 
@@ -345,6 +344,15 @@ def learn_warm_start(
     tx: Transaction, device_id: str, slot_names: Sequence[str], start: Mapping[str, float]
 ) -> None:
     _update_slots(tx, device_id, slot_names, warm_start=WarmStart(temperatures=dict(start), at=tx.now))
+
+
+def warmings(tx: Transaction, device_id: str, slot: str) -> tuple[Warming, ...]:
+    """Of the slot's latest benchmarks, oldest first."""
+    return tx.scalar(sa.select(slots.c.warmings).where(slots.c.device == device_id, slots.c.name == slot)) or ()
+
+
+def learn_warming(tx: Transaction, device_id: str, slot: str, warming: Warming) -> None:
+    _update_slots(tx, device_id, [slot], warmings=(*warmings(tx, device_id, slot), warming)[-_KEPT_WARMINGS:])
 
 
 def note_teardown(tx: Transaction, device_id: str, slot_names: Sequence[str], failure: str | None) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from farm.store import tasks as task_store
 from farm.store import workers
 from farm.store.database import Transaction
 from farm.store.tables import attempts, devices, pool_members, pools, runs, slots, tasks
@@ -18,6 +19,7 @@ class FreeSlot:
     """A free slot, and a pool with queued tasks that its device belongs to."""
 
     device: str
+    device_name: str
     slot: str
     free_at: float
     model_hash: str | None
@@ -37,13 +39,33 @@ class Candidate:
     pinned_device: str | None
     pinned_slots: tuple[str, ...] | None
     avoid_device: str | None
+    attempts: int
     model_hashes: tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Allocation:
+    task: Candidate
+    free_slot: FreeSlot
+    slots: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Lease:
     attempt_id: int
     worker: str
+
+
+# Ordered as the index is, so that a long queue costs no more than a short one.
+_QUEUED = (
+    sa.select(*(tasks.c[name] for name in list(Candidate.__dataclass_fields__)[:-1]), tasks.c.spec)
+    .where(tasks.c.pool_id == sa.bindparam("pool"), tasks.c.state == "queued")
+    .order_by(tasks.c.pinned_device, tasks.c.id)
+)
+_PINNED = _QUEUED.where(tasks.c.pinned_device.in_(sa.bindparam("devices")))
+_UNPINNED = _QUEUED.where(tasks.c.pinned_device.is_(None)).limit(sa.bindparam("limit", type_=sa.Integer))
+_TAKE_SLOT = slots.update().where(slots.c.device == sa.bindparam("of"), slots.c.name == sa.bindparam("slot"))
+_PIN_GROUP = tasks.update().where(tasks.c.group_id == sa.bindparam("group"), tasks.c.state != "done")
 
 
 def in_service(tx: Transaction) -> sa.ColumnElement[bool]:
@@ -58,6 +80,7 @@ def free_slots(tx: Transaction) -> list[FreeSlot]:
     query = (
         sa.select(
             slots.c.device,
+            devices.c.name,
             slots.c.name,
             slots.c.free_at,
             slots.c.model_hash,
@@ -78,15 +101,16 @@ def free_slots(tx: Transaction) -> list[FreeSlot]:
     return [FreeSlot(*row) for row in tx.execute(query)]
 
 
+def with_pinned_tasks(tx: Transaction, device_ids: Collection[str]) -> set[str]:
+    pinned = sa.select(tasks.c.pinned_device).where(tasks.c.pinned_device.in_(device_ids), tasks.c.state == "queued")
+    return set(tx.execute(pinned.distinct()).scalars())
+
+
 def candidates(tx: Transaction, pool_id: int, device_ids: Collection[str], limit: int) -> list[Candidate]:
     """The pool's tasks that are pinned to one of these devices, then its first few others."""
-    columns = [tasks.c[name] for name in list(Candidate.__dataclass_fields__)[:-1]]
-    queued = sa.select(*columns, tasks.c.spec).where(tasks.c.pool_id == pool_id, tasks.c.state == "queued")
-    # Ordered as the index is, so that a long queue costs no more than a short one.
-    queued = queued.order_by(tasks.c.pinned_device, tasks.c.id)
     rows = [
-        *tx.execute(queued.where(tasks.c.pinned_device.in_(device_ids))),
-        *tx.execute(queued.where(tasks.c.pinned_device.is_(None)).limit(limit)),
+        *(tx.execute(_PINNED, {"pool": pool_id, "devices": list(device_ids)}) if device_ids else ()),
+        *tx.execute(_UNPINNED, {"pool": pool_id, "limit": limit}),
     ]
     return [
         Candidate(*row[:-1], model_hashes=tuple(i.model and i.model.digest for i in row.spec.inputs))  # type: ignore[misc]
@@ -99,45 +123,55 @@ def slot_counts(tx: Transaction, device_ids: Collection[str]) -> dict[str, int]:
     return {device: count for device, count in tx.execute(query.group_by(slots.c.device))}  # noqa: C416
 
 
-def grant(tx: Transaction, task: Candidate, free_slot: FreeSlot, slot_names: Sequence[str]) -> Lease:
+def grant(tx: Transaction, allocations: Sequence[Allocation]) -> list[Lease]:
+    if not allocations:
+        return []
+    tokens = _new_tokens(tx, {each.free_slot.device for each in allocations})
+    rows = [_new_attempt(tx, each, tokens[each.free_slot.device]) for each in allocations]
+    ids = dict(tx.execute(attempts.insert().returning(attempts.c.task_id, attempts.c.id), rows).all())
+    leased, taken, pinned = [], [], []
+    for each in allocations:
+        task, device, attempt_id = each.task, each.free_slot.device, ids[each.task.id]
+        leased.append({"task": task.id, "state": "leased", "attempt_id": attempt_id, "attempts": task.attempts + 1})
+        holder = {"attempt_id": attempt_id, "model_hash": task.model_hashes[each.free_slot.inputs_index]}
+        taken += [{"of": device, "slot": slot, **holder} for slot in each.slots]
+        if task.group_id is not None:
+            pinned.append({"group": task.group_id, "pinned_device": device, "pinned_slots": each.slots})
+    tx.execute(task_store.UPDATE, leased)
+    tx.execute(_TAKE_SLOT, taken)
+    if pinned:
+        tx.execute(_PIN_GROUP, pinned)
+    return [Lease(ids[each.task.id], each.free_slot.worker) for each in allocations]
+
+
+def _new_tokens(tx: Transaction, device_ids: Collection[str]) -> dict[str, int]:
+    """Slots that are leased together share one, since a token is only compared with those of its own slot."""
     floor = int(tx.now) - _TOKEN_EPOCH
     raised = sa.case((devices.c.token < floor, floor), else_=devices.c.token + 1)
-    token = tx.scalar(
-        devices.update()
-        .where(devices.c.id == free_slot.device)
-        .values(token=raised)
-        .returning(devices.c.token)
-    )
-    attempt_id: int = tx.execute(
-        attempts.insert()
-        .values(
-            run_id=free_slot.run_id,
-            task_id=task.id,
-            number=sa.select(tasks.c.attempts + 1).where(tasks.c.id == task.id).scalar_subquery(),
-            state="sent",
-            device=sa.select(devices.c.name).where(devices.c.id == free_slot.device).scalar_subquery(),
-            device_id=free_slot.device,
-            slots=tuple(slot_names),
-            inputs_index=free_slot.inputs_index,
-            token=token,
-            worker=free_slot.worker,
-            leased_at=tx.now,
-            heartbeat_at=tx.now,
-        )
-        .returning(attempts.c.id)
-    ).scalar_one()
-    leased = {"state": "leased", "attempt_id": attempt_id, "attempts": tasks.c.attempts + 1}
-    tx.execute(tasks.update().where(tasks.c.id == task.id).values(leased))
-    taken = slots.update().where(slots.c.device == free_slot.device, slots.c.name.in_(slot_names))
-    tx.execute(taken.values(attempt_id=attempt_id, model_hash=task.model_hashes[free_slot.inputs_index]))
-    if task.group_id is not None:
-        rest = tasks.update().where(tasks.c.group_id == task.group_id, tasks.c.state != "done")
-        tx.execute(rest.values(pinned_device=free_slot.device, pinned_slots=tuple(slot_names)))
-    return Lease(attempt_id, free_slot.worker)
+    statement = devices.update().where(devices.c.id.in_(device_ids)).values(token=raised)
+    return dict(tx.execute(statement.returning(devices.c.id, devices.c.token)).all())
 
 
-def release(tx: Transaction, attempt_id: int) -> None:
-    held = slots.update().where(slots.c.attempt_id == attempt_id)
+def _new_attempt(tx: Transaction, allocation: Allocation, token: int) -> dict[str, object]:
+    free_slot = allocation.free_slot
+    return {
+        "run_id": free_slot.run_id,
+        "task_id": allocation.task.id,
+        "number": allocation.task.attempts + 1,
+        "state": "sent",
+        "device": free_slot.device_name,
+        "device_id": free_slot.device,
+        "slots": allocation.slots,
+        "inputs_index": free_slot.inputs_index,
+        "token": token,
+        "worker": free_slot.worker,
+        "leased_at": tx.now,
+        "heartbeat_at": tx.now,
+    }
+
+
+def release(tx: Transaction, attempt_ids: Collection[int]) -> None:
+    held = slots.update().where(slots.c.attempt_id.in_(attempt_ids))
     tx.execute(held.values(attempt_id=None, free_at=tx.now, busy_reason=None))
 
 

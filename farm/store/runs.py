@@ -73,7 +73,7 @@ def create(tx: Transaction, plan: Plan, *, worker: str | None = None, schedule: 
         job_text=plan.job_text,
     )
     task_store.insert_planned(tx, run_id, [add_pool(tx, run_id, pool) for pool in plan.pools], plan.tasks)
-    tx.wake_scheduler()
+    tx.wakes_scheduler = True
     return run_id
 
 
@@ -282,7 +282,7 @@ def pools_of(tx: Transaction, run_id: int) -> dict[int, Pool]:
 def reopen(tx: Transaction, run_id: int) -> None:
     _update(tx, run_id, ended_at=None, cancelled=False, deadline_at=None, resumed_at=tx.now)
     _open_pools(tx, run_id, is_open=True)
-    tx.wake_scheduler()
+    tx.wakes_scheduler = True
 
 
 def _open_pools(tx: Transaction, run_id: int, *, is_open: bool) -> None:

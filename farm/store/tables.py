@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 from farm.model.bisection import Bisection
 from farm.model.device import Device, DeviceFacts
-from farm.model.heat import IdleState, Reading, WarmStart
+from farm.model.heat import IdleState, Reading, Warming, WarmStart
 from farm.model.provenance import Provenance
 from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement
@@ -97,6 +97,7 @@ slots = Table(
     Column("warm_start", Json(WarmStart)),
     Column("model_hash", CleanText),
     Column("teardown_failure", CleanText),
+    Column("warmings", Json(tuple[Warming, ...])),
 )
 
 runs = Table(

@@ -36,7 +36,16 @@ class TaskRecord:
     ruled: bool
 
 
+@dataclass(frozen=True)
+class TaskEnd:
+    task: TaskRecord
+    judgement: Judgement
+    ruled: bool = False
+
+
 _RECORD = sa.select(*(tasks.c[name] for name in TaskRecord.__dataclass_fields__)).order_by(tasks.c.id)
+UPDATE = tasks.update().where(tasks.c.id == sa.bindparam("task"))
+"""Sets the columns that its other parameters name."""
 
 
 def insert_planned(
@@ -57,7 +66,7 @@ def insert_planned(
         if task.group is not None
     ]
     if grouped:
-        tx.execute(tasks.update().where(tasks.c.id == sa.bindparam("task")), grouped)
+        tx.execute(UPDATE, grouped)
     if links := [
         {"task_id": ids[i], "for_id": ids[j]} for i, task in enumerate(planned) for j in task.waits_for
     ]:
@@ -100,6 +109,10 @@ def get(tx: Transaction, task_id: int) -> TaskRecord:
     return found[0]
 
 
+def among(tx: Transaction, task_ids: Collection[int]) -> list[TaskRecord]:
+    return _records(tx, tasks.c.id.in_(task_ids))
+
+
 def of_run(tx: Transaction, run_id: int) -> list[TaskRecord]:
     return _records(tx, tasks.c.run_id == run_id)
 
@@ -127,8 +140,8 @@ def count_groups(tx: Transaction, run_id: int) -> int:
     )
 
 
-def blocked_by(tx: Transaction, task_id: int) -> list[TaskRecord]:
-    waiting = sa.select(waits.c.task_id).where(waits.c.for_id == task_id)
+def blocked_by(tx: Transaction, *task_ids: int) -> list[TaskRecord]:
+    waiting = sa.select(waits.c.task_id).where(waits.c.for_id.in_(task_ids))
     return _records(tx, tasks.c.id.in_(waiting) & (tasks.c.state == "blocked"))
 
 
@@ -156,6 +169,10 @@ def unpin(tx: Transaction, device_ids: Collection[str]) -> None:
 def end(tx: Transaction, task_id: int, judgement: Judgement, *, ruled: bool = False) -> None:
     """`ruled` marks a judgement that no attempt's evidence gives."""
     _update(tx, task_id, **_ended(tx, judgement, ruled))
+
+
+def end_each(tx: Transaction, endings: Sequence[TaskEnd]) -> None:
+    tx.execute(UPDATE, [{"task": each.task.id, **_ended(tx, each.judgement, each.ruled)} for each in endings])
 
 
 def end_waiting(tx: Transaction, run_id: int, ruling: Judgement, *, pool_id: int | None = None) -> None:
@@ -209,4 +226,4 @@ def _ended(tx: Transaction, judgement: Judgement, ruled: bool) -> dict[str, Any]
 
 
 def _update(tx: Transaction, task_id: int, **values: Any) -> None:
-    tx.execute(tasks.update().where(tasks.c.id == task_id).values(values))
+    tx.execute(UPDATE, {"task": task_id, **values})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from farm.model.artifact import Inputs
 from farm.model.device import Device, DeviceFacts
 from farm.model.evidence import Ending
-from farm.model.heat import HeatHistory, Reading
+from farm.model.heat import HeatHistory, Reading, Warming
 from farm.model.task import TaskSpec
 from farm.model.verdict import Verdict
 from farm.store import attempts, devices, tasks
@@ -31,6 +31,7 @@ class Assignment:
     history: HeatHistory
     owner: str
     """The name on the device's lock. It tells two inventory entries for one phone apart, too."""
+    warmings: tuple[Warming, ...] = ()
     has_successor: bool = False
     """Another task waits to use this one's start of the server."""
 
@@ -52,6 +53,7 @@ def claim(tx: Transaction, attempt_id: int, worker: str, store_id: str) -> Assig
         facts=device.facts,
         history=_history(tx, attempt, device.id),
         owner=f"{store_id}/{device.id}",
+        warmings=devices.warmings(tx, device.id, attempt.slots[0]),
         has_successor=any(each.spec.shared_start == spec.shared_start for each in waiting),
     )
 

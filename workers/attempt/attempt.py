@@ -33,6 +33,7 @@ from farm.sdk.steps import job_steps, with_environment, with_paths
 from workers.attempt.assignment import Assignment, Progress
 from workers.attempt.collect import collect
 from workers.attempt.cooling import Gate, is_capped_by_heat, pinned_caps
+from workers.attempt.forecast import forecast_for
 from workers.attempt.hold import Hold, KeptHolds
 from workers.attempt.host import Host
 from workers.attempt.laps import Laps
@@ -334,12 +335,11 @@ class Attempt:
             return
         thermal = self._task.thermal
         policy = thermal.model_copy(update={"max_wait": min(thermal.max_wait, self._task.timeout)})
-        gate = Gate(
-            policy, self._connection.platform.rest_limits, self._assignment.history, self._hold.pinned
-        )
+        told, limits = self._assignment, self._connection.platform.rest_limits
+        gate = Gate(policy, limits, told.history, self._hold.pinned, forecast_for(self._task, told.inputs, told.warmings))
         while (record := gate.decide(readings)) is None:
             self.report("cooling", _describe(readings[-1]))
-            self._progress.pause(0.2 if len(readings) < 25 else 1)
+            self._progress.pause(gate.pause(readings))
             readings.append(self._read())
         self.record(gate=record)
 

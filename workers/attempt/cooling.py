@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from farm.model.heat import GateRecord, HeatHistory, IdleState, Reading, RestLimits
 from farm.model.task import ThermalPolicy
+from workers.attempt.forecast import Forecast
 
 _NEAR_IDLE_C = 1.5
 _FURTHER_C = 3.0
@@ -14,6 +15,7 @@ _STILL_FALLING_C = {"chip": 0.6, "skin": 0.25, "battery": 0.25}
 _CAP_TOLERANCE = 0.05
 # It takes this many settling times to give a device up, or to believe that its idle state has got worse.
 _PATIENCE = 3
+_POLL_SECONDS, _QUICK_POLLS = 0.2, 25
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Gate:
     history: HeatHistory
     pinned: Mapping[str, float] = field(default_factory=dict)
     """The caps that the set-up has lowered, which are no sign of heat."""
+    forecast: Forecast | None = None
 
     def decide(self, readings: Sequence[Reading]) -> GateRecord | None:
         """Given every reading of this wait: how it ends, or None to go on waiting."""
@@ -38,9 +41,34 @@ class Gate:
             ends = waited >= self.policy.max_wait or (stuck and not self._is_charging_up(now))
             return GateRecord(reading=now, waited=waited, idle=idle, unmet=unmet) if ends else None
         rested = steady or _is_near(now, idle)
-        if rested or waited >= self.policy.max_wait or _all_below(now, self._targets(idle)):
-            return GateRecord(reading=now, waited=waited, idle=idle, rested=rested)
-        return None
+        record = GateRecord(reading=now, waited=waited, idle=idle, rested=rested)
+        if rested or waited >= self.policy.max_wait:
+            return record
+        if forecast := self._usable_forecast:
+            ceiling = self.limits.hot | self._jobs_limit
+            if forecast.excess(now) <= 0 and _all_below(now, ceiling):
+                return record.model_copy(update={"forecast_c": round(forecast.peak(now), 1)})
+            if forecast.has_met_limit:
+                return None
+        return record if _all_below(now, self._targets(idle)) else None
+
+    def pause(self, readings: Sequence[Reading]) -> float:
+        """Until the next reading. It is shorter if the device is about to be cool enough."""
+        usual = _POLL_SECONDS if len(readings) < _QUICK_POLLS else 1
+        if (forecast := self._usable_forecast) and len(readings) > 1:
+            before, now = map(forecast.excess, readings[-2:])
+            if 0 < now < before < math.inf:
+                return min(usual, now / (before - now) * (readings[-1].at - readings[-2].at))
+        return usual
+
+    @property
+    def _usable_forecast(self) -> Forecast | None:
+        """It has been wrong about a task that is tried again, and no start helps a phone that caps from cold."""
+        return None if self.history.throttled or self.history.cold_floors else self.forecast
+
+    @property
+    def _jobs_limit(self) -> dict[str, float]:
+        return {} if self.policy.start_below is None else {"chip": self.policy.start_below}
 
     def _idle_state(self, now: Reading, *, steady: bool, stuck: bool) -> IdleState | None:
         known = self.history.idle
@@ -81,9 +109,7 @@ class Gate:
         throttled = self.history.throttled
         if len(throttled) > 1 or self.history.cold_floors or (throttled and not throttled[0].start):
             return None
-        targets = dict(self.limits.cool)
-        if self.policy.start_below is not None:
-            targets["chip"] = self.policy.start_below
+        targets = self.limits.cool | self._jobs_limit
         for name, last in (throttled[0].start if throttled else self.history.too_warm).items():
             resting = idle.temperatures.get(name) if idle else None
             further = last - _FURTHER_C if resting is None else (last + resting) / 2

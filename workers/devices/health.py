@@ -145,7 +145,7 @@ class Health:
             serving_time = latest.lost_streak and down_for < quarantine_seconds(latest.lost_streak)
             if latest.health != "quarantined" or not serving_time:
                 record_probe(tx, latest, found)
-                tx.wake_scheduler()
+                tx.wakes_scheduler = True
                 is_up = bool(is_itself) and found.problem is None
                 if is_up != (latest.health == "online"):
                     log.info("device is up" if is_up else "device is down", reason=found.problem)

@@ -75,7 +75,7 @@ class Adoption:
             # A quarantine is served in full, wherever the device is.
             if latest.health != "quarantined" and (found.problem is None or device.worker is None):
                 record_probe(tx, latest, found)
-            tx.wake_scheduler()
+            tx.wakes_scheduler = True
 
 
 def _must_be_attached(device: DeviceRecord) -> bool:

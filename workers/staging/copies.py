@@ -4,6 +4,7 @@ import posixpath
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from farm.artifacts.files import safe_name
 from farm.artifacts.hashing import ChangedFileError, sha256_of
 from farm.model.artifact import Artifact, ManifestEntry
 from farm.model.errors import DeviceError, UserError
+from workers.staging import cksum
 from workers.staging import shell as scripts
 from workers.staging.shell import Shell, Staged
 
-WHOLE_HASH_BYTES = 8 << 20
-"""Larger copies are verified by size and samples: a device hashes far slower than it receives."""
+WHOLE_CHECK_BYTES = 8 << 20
+"""Larger copies are verified by size and samples: a device reads a file back slower than it receives it."""
 
 # A verified copy gets this modification time, so one `stat` tells whether it has been written to since.
 _SEALED = 946684800
@@ -133,32 +135,35 @@ def deliver(shell: Shell, copy: Copy, pieces: Sequence[Piece], incoming: str) ->
         try:
             hashes = {piece.source: piece.entry.sha256 for piece in real}
             shell.transport.push(files, hashes=hashes, stop=shell.stop)
-            _verify(shell, drafts)
+            _verify(shell, drafts, incoming)
         except ChangedFileError:
             shell.run(f"rm -rf {incoming}")
             raise
     shell.run(_placing_script(pieces, drafts, incoming), copy.note_checked_script(pieces))
 
 
-def _verify(shell: Shell, drafts: dict[str, Piece]) -> None:
-    whole = [path for path, piece in drafts.items() if piece.entry.size <= WHOLE_HASH_BYTES]
-    sampled = {
-        path: piece.entry.size for path, piece in drafts.items() if piece.entry.size > WHOLE_HASH_BYTES
-    }
-    listing, hashes = shell.run(scripts.status_script(list(drafts)), scripts.hash_script(whole, sampled))
+def _verify(shell: Shell, drafts: dict[str, Piece], incoming: str) -> None:
+    sampled = {path: piece.entry.size for path, piece in drafts.items() if piece.entry.size > WHOLE_CHECK_BYTES}
+    whole = [path for path in drafts if path not in sampled]
+    with ThreadPoolExecutor(1) as beside:
+        answer = beside.submit(
+            shell.run, scripts.status_script(list(drafts)), scripts.hash_script([], sampled), cksum.script(whole, incoming)
+        )
+        expected = {path: cksum.of_file(drafts[path].source) for path in whole}
+        expected |= {path: scripts.sample_hash(drafts[path].source, size) for path, size in sampled.items()}
+    listing, hashes, sums = answer.result()
     sizes = {path: status.size for path, status in scripts.read_statuses(listing).items()}
-    found = dict(zip([*whole, *sampled], scripts.read_hashes(hashes), strict=False))
+    found = dict(zip(sampled, scripts.read_hashes(hashes), strict=False)) | cksum.read(sums)
     if not any(found.values()):
-        raise UserError("the device has no working sha256sum, which staging needs (Android 8 and later do).")
+        tool = "cksum" if whole else "sha256sum"
+        raise UserError(f"the device has no working {tool}, which staging needs (Android 8 and later do).")
     for path, piece in drafts.items():
-        entry = piece.entry
-        expected = scripts.sample_hash(piece.source, entry.size) if path in sampled else entry.sha256
-        if (sizes.get(path), found.get(path)) != (entry.size, expected):
-            # The samples were read from the host's file after it was sent.
-            if path in sampled and sha256_of(piece.source) != entry.sha256:
+        if (sizes.get(path), found.get(path)) != (piece.entry.size, expected[path]):
+            # What was expected was read from the host's file after it was sent.
+            if sha256_of(piece.source) != piece.entry.sha256:
                 raise ChangedFileError(piece.source)
             raise DeviceError(
-                f"the copy of {entry.path} arrived damaged. Check the cable or the device's disk."
+                f"the copy of {piece.entry.path} arrived damaged. Check the cable or the device's disk."
             )
 
 

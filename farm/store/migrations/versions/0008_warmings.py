@@ -1,0 +1,11 @@
+"""A slot remembers how its benchmarks warmed it. A paired run may have no precision."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    op.add_column("slots", sa.Column("warmings", sa.Text()))

@@ -1,0 +1,152 @@
+"""How warm a phone may start a benchmark, from how earlier ones warmed it.
+
+The chip's peak is read off the curve of an earlier task, and moved by as much of the difference between the two
+starts as lasts until then. It must stay below the temperature at which this phone was last held back.
+"""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+
+from farm.checks.clocks import is_held_back
+from farm.model.artifact import Inputs
+from farm.model.evidence import Evidence
+from farm.model.heat import Reading, Warming
+from farm.model.task import TaskSpec
+
+_SIZES = ("prompt_tokens", "decode_tokens", "depth", "repeats")
+"""A task takes at most twice as long if one of these is doubled."""
+_POINTS = 12
+_FEWEST_POINTS = 3
+_FEWEST_TASKS = 3
+"""To guess the length of a task that is like none of them."""
+_CURVES = 3
+_LEAST_COVER = 0.6
+"""A curve says nothing of a task of which it spans less than this."""
+_CHIP, _BODY = 1, 2
+# Each start may be this much warmer than any before it, and so may each peak until the phone shows its limit.
+_STEP_C = {_CHIP: 5.0, _BODY: 1.0}
+_PEAK_STEP_C = 1.0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    seconds: float
+    curves: Sequence[Warming]
+    limit: float
+    has_met_limit: bool
+    warmest_start: tuple[float, float]
+
+    def peak(self, now: Reading) -> float:
+        if now.chip_c is None or now.body_c is None:
+            return math.inf
+        return max(_peak(each, self.seconds, now.chip_c, now.body_c) for each in self.curves)
+
+    def excess(self, now: Reading) -> float:
+        """The degrees by which it is still too warm to start."""
+        chip, body = self.warmest_start
+        return max(self.peak(now) - self.limit, (now.chip_c or 0) - chip, (now.body_c or 0) - body)
+
+
+def forecast_for(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> Forecast | None:
+    """`earlier` is oldest first. None where it tells too little."""
+    work = _work(task, inputs)
+    alike = [each for each in earlier if each.work == work]
+    if "sustained" in task.params or (not alike and len(earlier) < _FEWEST_TASKS):
+        return None
+    seconds = _expected_seconds(_sizes(task), alike) or max(each.seconds for each in earlier)
+
+    def covering(among: Sequence[Warming]) -> list[Warming]:
+        usable = [each for each in among if len(each.curve) >= _FEWEST_POINTS]
+        spans = [min(each.curve[-1][0], seconds) for each in usable]
+        least = max(_LEAST_COVER * seconds, 0.85 * max(spans, default=0))
+        return [each for each, span in zip(usable, spans, strict=True) if span >= least][-_CURVES:]
+
+    if not (curves := covering(alike) or covering(earlier)):
+        return None
+    held_at = min((each.held_at for each in earlier if each.held_at is not None), default=math.inf)
+    free = [chip for each in earlier for _, chip, _ in each.curve if chip < held_at]
+    if not free:
+        return None
+    chip, body = (max(each.curve[0][node] for each in earlier) + _STEP_C[node] for node in (_CHIP, _BODY))
+    limit = min(max(free) + _PEAK_STEP_C, (max(free) + held_at) / 2)
+    return Forecast(seconds, curves, limit, held_at < math.inf, (chip, body))
+
+
+def warming_of(evidence: Evidence) -> Warming | None:
+    """None unless a whole benchmark ran, on a phone whose sensors would have shown it being held back."""
+    gate, task, steps = evidence.gate, evidence.task, evidence.steps
+    if gate is None or gate.unmet or not steps or "sustained" in task.params or evidence.ending != "completed":
+        return None
+    if any(step.exit_status != 0 or step.step.role != "measured" for step in steps):
+        return None
+    began, ended = steps[0].started, steps[-1].started + steps[-1].seconds
+    trace = [each for each in evidence.trace if began < each.at <= ended]
+    held = [is_held_back(each, evidence) for each in trace]
+    if None in held:
+        return None
+    free = len(list(takewhile(lambda each: not each, held)))
+    points = [
+        (round(max(each.at - began, 0), 2), each.chip_c, each.body_c)
+        for each in (gate.reading, *trace[:free])
+        if each.chip_c is not None and each.body_c is not None
+    ]
+    if len(points) <= free:
+        return None
+    kept = sorted({round(step * free / (_POINTS - 1)) for step in range(_POINTS)})
+    return Warming(
+        work=_work(task, evidence.inputs),
+        sizes=_sizes(task),
+        seconds=round(ended - began, 2),
+        curve=tuple(points[index] for index in kept),
+        held_at=trace[free].chip_c if free < len(trace) else None,
+    )
+
+
+def _work(task: TaskSpec, inputs: Inputs) -> str:
+    """Without the build, so that last night's run speaks for tonight's."""
+    others = {name: value for name, value in task.point.items() if name not in _sizes(task)}
+    model = inputs.model and inputs.model.name
+    parts = (task.engine, task.settings, model, task.quantization, sorted(others.items()), task.args)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def _sizes(task: TaskSpec) -> dict[str, int]:
+    return {name: size for name in _SIZES if (size := task.count(name))}
+
+
+def _expected_seconds(sizes: dict[str, int], alike: Sequence[Warming]) -> float | None:
+    if same := [each.seconds for each in alike if each.sizes == sizes]:
+        return max(same[-_CURVES:])
+    bounds = (
+        each.seconds * max(1, *(size / each.sizes[name] for name, size in sizes.items()))
+        for each in alike
+        if each.sizes.keys() == sizes.keys()
+    )
+    return min(bounds, default=None)
+
+
+def _peak(earlier: Warming, seconds: float, chip: float, body: float) -> float:
+    start = earlier.curve[0]
+    lasting = ((chip - start[_CHIP]) * _memory(earlier, _CHIP, seconds), (body - start[_BODY]) * _memory(earlier, _BODY, seconds))
+    return _at(earlier, _CHIP, seconds) + sum(lasting)
+
+
+def _at(warming: Warming, node: int, seconds: float) -> float:
+    """Past its end, the curve goes on as over its last stretch, which errs on the warm side."""
+    curve = warming.curve
+    before, after = next(
+        (pair for pair in pairwise(curve) if pair[1][0] >= seconds), (curve[-1 - max(len(curve) // 4, 1)], curve[-1])
+    )
+    slope = (after[node] - before[node]) / max(after[0] - before[0], 0.01)
+    return after[node] + (max(slope, 0) if seconds > after[0] else slope) * (seconds - after[0])
+
+
+def _memory(warming: Warming, node: int, seconds: float) -> float:
+    """The share of a difference at the start that is left after so long. It fades as the curve flattens."""
+    span = warming.curve[-1][0]
+    first, middle, last = (_at(warming, node, span * share) for share in (0, 0.5, 1))
+    flattening = min(max((last - middle) / (middle - first), 0), 1) if middle > first else 1
+    return math.pow(flattening, 2 * seconds / span)
