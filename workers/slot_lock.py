@@ -75,12 +75,14 @@ echo held $id $PPID $$ $pending
 exec sleep 99999999
 """
 
-_KILL_STEPS = """
-kill_steps() {
+_KILL_STEPS = f"""
+kill_steps() {{
     steps=
-    for file; do while read -r step; do steps="$steps${step:+|$step}"; done <"$file"; done
-    [ -z "$steps" ] || farm_kill "${steps#?}"
-}
+    for file; do
+        while read -r step; do [ "$step" = ${ID_VARIABLE} ] || steps="$steps${{step:+|$step}}"; done <"$file"
+    done
+    [ -z "$steps" ] || farm_kill "${{steps#?}}"
+}}
 """
 
 # empty_idle_work, in farm's folder: empties the work folders of the slots that nobody holds. While a lock is
@@ -124,6 +126,8 @@ class SlotLock:
     has_teardown: bool
     """An earlier holder left one. `empty_folders` must follow it."""
     empty_folders: str
+    renew: str
+    """Shell text that leaves the slots as taking the lock again would, or else exits with an error."""
 
 
 @dataclass(frozen=True)
@@ -172,7 +176,9 @@ def hold_slots(
         emptying = _EMPTY_WORK + "".join(
             f"empty_work {shlex.quote(work_folder(folder, slot))}\n" for slot in slots
         )
-        yield SlotLock(_guard(slot_folders, holder), teardown_files, holder.has_teardown, emptying)
+        guard = _guard(slot_folders, holder)
+        renew = guard + _forget_steps(slot_folders, holder) + emptying
+        yield SlotLock(guard, teardown_files, holder.has_teardown, emptying, renew)
     except DeviceError:
         on_release = _await_briefly  # The device may be out of reach.
         raise
@@ -238,6 +244,16 @@ def _guard(slot_folders: Sequence[str], holder: _Holder) -> str:
         f"{{ kill -0 {holder.wrapper_pid}{checks}; }} 2>/dev/null"
         f" || {{ echo {shlex.quote(SUPERSEDED_MARK)} >&2; exit {SUPERSEDED_STATUS}; }}\n"
     )
+
+
+def _forget_steps(slot_folders: Sequence[str], holder: _Holder) -> str:
+    """Kills what earlier steps left. Its own step stays on the list throughout, for a successor to kill."""
+    files = shlex.join(f"{folder}/{holder.id}.steps" for folder in slot_folders)
+    return f"""{_FUNCTIONS}kill_steps {files}
+for file in {files}; do
+    [ ! -f "${{file%/*}}/teardown" ] && echo ${ID_VARIABLE} >"$file.new" && mv -f "$file.new" "$file" || exit 1
+done
+"""
 
 
 def _release(

@@ -79,6 +79,7 @@ class SlotRecord:
     warm_start: WarmStart | None
     model_hash: str | None
     teardown_failure: str | None
+    last_attempt_id: int | None
 
 
 def every(tx: Transaction, ids: Collection[str] | None = None) -> list[DeviceRecord]:

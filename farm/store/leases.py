@@ -172,7 +172,7 @@ def _new_attempt(tx: Transaction, allocation: Allocation, token: int) -> dict[st
 
 def release(tx: Transaction, attempt_ids: Collection[int]) -> None:
     held = slots.update().where(slots.c.attempt_id.in_(attempt_ids))
-    tx.execute(held.values(attempt_id=None, free_at=tx.now, busy_reason=None))
+    tx.execute(held.values(attempt_id=None, last_attempt_id=slots.c.attempt_id, free_at=tx.now, busy_reason=None))
 
 
 def has_other_device(tx: Transaction, pool_id: int, besides: Collection[str]) -> bool:

@@ -97,6 +97,7 @@ slots = Table(
     Column("warm_start", Json(WarmStart)),
     Column("model_hash", CleanText),
     Column("teardown_failure", CleanText),
+    Column("last_attempt_id", BigInteger),
     Column("warmings", Json(tuple[Warming, ...])),
 )
 

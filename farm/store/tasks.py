@@ -181,6 +181,11 @@ def end_waiting(tx: Transaction, run_id: int, ruling: Judgement, *, pool_id: int
     tx.execute(tasks.update().where(waiting).values(_ended(tx, ruling, True)))
 
 
+def first_queued(tx: Transaction, pool_id: int) -> TaskSpec | None:
+    queued = sa.select(tasks.c.spec).where(tasks.c.pool_id == pool_id, tasks.c.state == "queued", tasks.c.pinned_device.is_(None))
+    return tx.scalar(queued.order_by(tasks.c.pinned_device, tasks.c.id).limit(1))
+
+
 def waiting_in_pool(tx: Transaction, pool_id: int) -> list[TaskRecord]:
     return _records(tx, (tasks.c.pool_id == pool_id) & tasks.c.state.in_(WAITING))
 

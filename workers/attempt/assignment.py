@@ -13,6 +13,7 @@ from farm.model.verdict import Verdict
 from farm.store import attempts, devices, tasks
 from farm.store.attempts import AttemptRecord, Phases
 from farm.store.database import Transaction
+from farm.store.devices import SlotRecord
 
 # About one sweep. After it, lighter work should not pay for what heavier work needed.
 _WARM_START_SECONDS = 3600
@@ -34,6 +35,10 @@ class Assignment:
     warmings: tuple[Warming, ...] = ()
     has_successor: bool = False
     """Another task waits to use this one's start of the server."""
+    is_one_of_many: bool = False
+    """The next task that waits for this kind of device has the same files."""
+    follows: int | None = None
+    """The last attempt on its slots, if that is one and the same."""
 
 
 def claim(tx: Transaction, attempt_id: int, worker: str, store_id: str) -> Assignment | None:
@@ -41,7 +46,10 @@ def claim(tx: Transaction, attempt_id: int, worker: str, store_id: str) -> Assig
     device = devices.find(tx, attempt.device_id or "") if attempt else None
     if attempt is None or device is None:
         return None
-    spec = tasks.get(tx, attempt.task_id).spec
+    task = tasks.get(tx, attempt.task_id)
+    spec, behind = task.spec, tasks.first_queued(tx, task.pool_id)
+    slots = [each for each in devices.slots_of(tx, [device.id]) if each.name in attempt.slots]
+    before = {each.last_attempt_id for each in slots}
     waiting = [] if spec.shared_start is None else tasks.blocked_by(tx, attempt.task_id)
     return Assignment(
         attempt=attempt,
@@ -51,15 +59,16 @@ def claim(tx: Transaction, attempt_id: int, worker: str, store_id: str) -> Assig
         device_name=device.name,
         device=device.entry,
         facts=device.facts,
-        history=_history(tx, attempt, device.id),
+        history=_history(tx, attempt, next(iter(slots), None)),
         owner=f"{store_id}/{device.id}",
         warmings=devices.warmings(tx, device.id, attempt.slots[0]),
         has_successor=any(each.spec.shared_start == spec.shared_start for each in waiting),
+        is_one_of_many=behind is not None and behind.inputs == spec.inputs,
+        follows=before.pop() if len(before) == 1 else None,
     )
 
 
-def _history(tx: Transaction, attempt: AttemptRecord, device: str) -> HeatHistory:
-    slot = next((each for each in devices.slots_of(tx, [device]) if each.name in attempt.slots), None)
+def _history(tx: Transaction, attempt: AttemptRecord, slot: SlotRecord | None) -> HeatHistory:
     earlier = attempts.of_task(tx, attempt.task_id) if attempt.number > 1 else []
     warm = slot.warm_start if slot else None
     return HeatHistory(
@@ -69,7 +78,7 @@ def _history(tx: Transaction, attempt: AttemptRecord, device: str) -> HeatHistor
         throttled=tuple(
             judgement.heat
             for each in earlier
-            if each.device_id == device and (judgement := each.judgement) and judgement.heat
+            if each.device_id == attempt.device_id and (judgement := each.judgement) and judgement.heat
             if any(finding.verdict == Verdict.THROTTLED for finding in judgement.findings)
         ),
     )

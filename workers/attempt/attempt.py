@@ -34,7 +34,7 @@ from workers.attempt.assignment import Assignment, Progress
 from workers.attempt.collect import collect
 from workers.attempt.cooling import Gate, is_capped_by_heat, pinned_caps
 from workers.attempt.forecast import forecast_for
-from workers.attempt.hold import Hold, KeptHolds
+from workers.attempt.hold import HeadStart, Hold, KeptHold, KeptHolds, Release
 from workers.attempt.host import Host
 from workers.attempt.laps import Laps
 from workers.attempt.server import free_port
@@ -43,7 +43,8 @@ from workers.attempt.survey import plan_steps, survey_of
 from workers.attempt.teardown import Teardown
 from workers.devices.connection import Connection
 from workers.energy import measure_energy
-from workers.slot_lock import await_release, hold_slots, work_folder
+from workers.slot_lock import SlotLock, await_release, hold_slots, work_folder
+from workers.staging.stager import Survey
 
 _MOST_READINGS = 4000
 _FRESH_SECONDS = 0.2
@@ -93,42 +94,51 @@ class Attempt:
     def _complete(self) -> None:
         facts = self._connection.facts()
         self.record(device=facts)
-        hold = self._holds.take(self._assignment)
-        with hold.lock if hold else ExitStack() as lock:
-            self._hold = self._take_over(hold) if hold else self._take_slots(facts, lock)
+        kept = self._holds.take(self._assignment)
+        with kept.hold.lock if kept else ExitStack() as lock:
+            if kept is None:
+                self._take_slots(facts, lock)
+            elif kept.head_start:
+                self._begin(facts, kept.hold.slots, kept.hold.release, lock, kept.head_start.finish())
+            else:
+                self._take_server(kept.hold)
             with self._torn_down():
                 self._run_steps()
-            if self._task.collect and not self._is_handed_on:
+            if not self._is_handed_on:
                 self._collect()
+                self._hand_on_lock(facts)
         self._connection.worked_at = time.monotonic()
 
-    def _take_slots(self, facts: DeviceFacts, stack: ExitStack) -> Hold:
+    def _take_slots(self, facts: DeviceFacts, stack: ExitStack) -> None:
         owner, token = self._assignment.owner, self._assignment.attempt.token
+        release = Release(self._connection)
         lock = stack.enter_context(
-            hold_slots(self._connection.transport, facts.folder, self._slots, owner, token, self._release)
+            hold_slots(self._connection.transport, facts.folder, self._slots, owner, token, release)
         )
+        self._begin(facts, lock, release, stack, None)
+
+    def _begin(self, facts: DeviceFacts, lock: SlotLock, release: Release, stack: ExitStack, ahead: tuple[Survey, Reading] | None) -> None:
         runner = self._new_runner(facts, lock.guard)
-        hold = self._hold = Hold(runner, Teardown(runner, lock, self._task.timeout), stack)
+        hold = self._hold = Hold(replace(lock, has_teardown=False), release, stack, runner, Teardown(runner, lock, self._task.timeout))
         hold.teardown.run_earlier(lambda result: self.record(earlier_teardown=result))
+        survey, reading = ahead or (None, None)
         # With nothing to copy, staging is one quick command, and the sensors can be read beside it.
         with ThreadPoolExecutor(1) as beside:
-            early = beside.submit(self._connection.platform.read, self._slots)
-            self._stage(facts)
+            early = beside.submit(lambda: reading or self._connection.platform.read(self._slots))
+            self._stage(facts, survey)
         self._accept(early.result())
         self._connection.prepare()
         engines = (each.engine_kind for each in (self._task, self._task.baseline) if each)
         if any(self._task.kind in find_engine(each).serves for each in engines):
             hold.port = free_port(runner)
-        return hold
 
-    def _take_over(self, hold: Hold) -> Hold:
+    def _take_server(self, hold: Hold) -> None:
         """Its files are staged, its set-up has run, and its server is ready."""
         assert hold.runner.server is not None
         self._hold, self._has_background = hold, True
         hold.runner.stop, hold.runner.server.record = self._progress.is_stopped, self._recorded
         hold.runner.now_holds(())
         self.record(preamble=hold.runner.preamble, inputs=self._inputs("build", "model"))
-        return hold
 
     def _run_steps(self) -> None:
         with self._hold.background:
@@ -139,7 +149,7 @@ class Attempt:
             if not self._kind.runs_own_steps:
                 self._measure([step for step in steps if step.role == "measured"])
             if self._assignment.has_successor:
-                self._hand_on()
+                self._hand_on_server()
         self.record(trace=tuple(self._trace))
         self._kind.after_steps(self)
 
@@ -161,7 +171,7 @@ class Attempt:
             steps if self._set_up([step for step in steps if step.role in ("setup", "background")]) else None
         )
 
-    def _hand_on(self) -> None:
+    def _hand_on_server(self) -> None:
         """Leaves the lock and the server to the next task, unless the server or its link may be unwell."""
         hold, server = self._hold, self._runner.server
         steps = self.evidence.steps
@@ -170,11 +180,17 @@ class Attempt:
         )
         if server and server.is_running and went_well and steps[-1].exit_status == 0:
             self._runner.record_server()
-            if self._task.collect:
-                self._collect()
+            self._collect()
             kept = replace(hold, lock=hold.lock.pop_all(), background=hold.background.pop_all())
-            self._holds.keep(kept, self._assignment)
+            self._holds.keep(KeptHold(kept, self._assignment))
             self._is_handed_on = True
+
+    def _hand_on_lock(self, facts: DeviceFacts) -> None:
+        """Not where there are several slots, whose idle locks could fill one connection's channels."""
+        hold, steps = self._hold, self.evidence.steps
+        if self._assignment.is_one_of_many and len(facts.slots) == 1 and steps and steps[-1].exit_status == 0:
+            head_start = HeadStart(self._connection, hold.slots, self._assignment, facts.folder)
+            self._holds.keep(KeptHold(replace(hold, lock=hold.lock.pop_all()), self._assignment, head_start))
 
     @property
     def _runner(self) -> StepRunner:
@@ -231,14 +247,6 @@ class Attempt:
             task, inputs.model_copy(update={"build": build, "extras": extras}), self._runner.stop
         )
 
-    def _release(self, release: threading.Thread) -> None:
-        """After an engine that did not end by itself, the verdict waits until the slot is clean."""
-        steps = self.evidence.steps
-        if steps and steps[-1].exit_status is not None:
-            self._connection.let_finish(release)
-        else:
-            await_release(release)
-
     def _new_runner(self, facts: DeviceFacts, guard: str) -> StepRunner:
         platform, folder = self._connection.platform, work_folder(facts.folder, self._slots[0])
         self.record(preamble=platform.preamble(self._slots))
@@ -249,11 +257,11 @@ class Attempt:
         runner.load_secrets(self._task)
         return runner
 
-    def _stage(self, facts: DeviceFacts) -> None:
+    def _stage(self, facts: DeviceFacts, seen: Survey | None) -> None:
         wanted, report = self._assignment.inputs.by_role, partial(self._progress.report, "staging")
         self._host.obtain(wanted.values(), report)
         stager = self._connection.stager(facts.folder)
-        staged = stager.stage(list(wanted.values()), stop=self._progress.is_stopped, progress=report)
+        staged = stager.stage(list(wanted.values()), stop=self._progress.is_stopped, progress=report, seen=seen)
         self._hold.staged = dict(zip(wanted, staged, strict=True))
         self.record(inputs=self._inputs("build", "model"))
 
@@ -308,12 +316,16 @@ class Attempt:
             is_in_reach = isinstance(error, DeviceBusyError | DeviceFaultError)
             raise
         finally:
+            steps = self.evidence.steps
+            self._hold.release.is_clean = bool(steps) and steps[-1].exit_status is not None
             if not self._is_handed_on:
                 self._progress.is_tearing_down = True
                 self._hold.teardown.run(self._recorded, is_in_reach=is_in_reach)
                 self._progress.is_tearing_down = False
 
     def _collect(self) -> None:
+        if not self._task.collect:
+            return
         found: list[Artifact | Uncollected] = []
         try:
             for each in collect(

@@ -80,3 +80,4 @@ class Teardown:
                 self._runner.shell(f"rm -f {self._files}")
         for result in (*ended, *(StepResult(step=step) for step in self._steps[len(ended) :])):
             record(result)
+        self._steps = []

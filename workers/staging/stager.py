@@ -22,6 +22,8 @@ from workers.transports.protocol import Transport
 _BLOCK_BYTES = 4096
 _KNOWN_COPIES = 16
 
+Survey = Sequence[tuple[Copy | DevicePath, list[str]]]
+
 
 class Stager:
     def __init__(self, transport: Transport, folder: str, cache: Cache) -> None:
@@ -30,18 +32,23 @@ class Stager:
         self._cache = cache
         self._known_copy = functools.lru_cache(_KNOWN_COPIES)(functools.partial(Copy, cache=cache))
 
+    def survey(self, artifacts: Sequence[Artifact], *, stop: Callable[[], bool], first: str = ":") -> Survey:
+        """What the device has of them. The script `first` shares the round trip."""
+        items = [
+            DevicePath(each, each.device_path) if each.device_path else self._known_copy(each)
+            for each in artifacts
+        ]
+        shell = Shell(self._transport, self._folder, stop)
+        return list(zip(items, shell.run(first, *(item.survey_script() for item in items))[1:], strict=True))
+
     def stage(
-        self, artifacts: Sequence[Artifact], *, stop: Callable[[], bool], progress: Callable[[str], None]
+        self, artifacts: Sequence[Artifact], *, stop: Callable[[], bool], progress: Callable[[str], None], seen: Survey | None = None
     ) -> list[Staged]:
         """Call it while holding the slot's lock: that is what keeps other slots from evicting the result."""
         if not artifacts:
             return []
         shell = Shell(self._transport, self._folder, stop)
-        items = [
-            DevicePath(each, each.device_path) if each.device_path else self._known_copy(each)
-            for each in artifacts
-        ]
-        surveys = list(zip(items, shell.run(*(item.survey_script() for item in items)), strict=True))
+        surveys = seen or self.survey(artifacts, stop=stop)
         staged = [
             item.staged(self._folder) if isinstance(item, Copy) else item.staged(survey, shell, progress)
             for item, survey in surveys

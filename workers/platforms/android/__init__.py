@@ -23,13 +23,14 @@ FOLDER = "/data/local/tmp/farm"
 BOOT_SECONDS = 180
 
 _BRIEF_SAMPLES = 2
+_JUST_NOW_SECONDS = 0.2
 
 # The phone takes an age from its own clock, and Unix time has no zone, so neither need match the worker's.
 # mksh's own arithmetic has 32 bits, which a clock set past 2038 overflows.
 _LOGCAT = """now=${{EPOCHREALTIME:-$(date +%s).000}}
 from=$((${{now%.*}} - {age}))
 [ $from -gt 0 ] || from=$(expr ${{now%.*}} - {age})
-logcat -d -v threadtime -b main -b system -b crash -T "$from.${{now#*.}}"
+logcat -d -v threadtime -b main -b system -b crash -T "$from.${{now#*.}}" 2>/dev/null
 """
 
 
@@ -46,6 +47,8 @@ class Android:
         self._latest: Reading | None = None
         self._prepared: str | None = None
         """What the phone said of its screen after `prepare`."""
+        self._power_after_step: tuple[float, str] = (0, "")
+        """When logcat was last read, and what the phone said of its sleep in the same round trip."""
 
     def identify(self) -> DeviceFacts:
         answers = probe(self._transport, identity_commands(self._folder) | {"properties": "getprop"})
@@ -84,7 +87,9 @@ class Android:
         # Its sleep is sampled seldom. Only a brief run on a charger is spared one more question.
         if len(last) > (_BRIEF_SAMPLES if self._latest and self._latest.plugged else 0):
             with suppress(DeviceError):
-                now = sensors.sample(probe(self._transport, POWER), time.time())
+                at, said = self._power_after_step
+                is_fresh = said and time.time() - at < _JUST_NOW_SECONDS
+                now = sensors.sample({"power": said} if is_fresh else probe(self._transport, POWER), time.time())
                 state = now.model_dump(include={"wakefulness", "last_sleep_ms"})
                 if now.wakefulness and state != last[-1].model_dump(include=set(state)):
                     record(last[-1].model_copy(update=state | {"at": now.at}))
@@ -114,7 +119,9 @@ class Android:
     def system_log(self, since: float) -> bytes:
         # A tenth of a second more, for the command's way to the phone.
         age = max(math.ceil(time.time() - since + 0.1), 1)
-        return self._transport.run(_LOGCAT.format(age=age), limit=LOG_LIMIT).stdout
+        done = self._transport.run(f"{{ {screen.STATE}; }} >&2 2>/dev/null &\n{_LOGCAT.format(age=age)}wait", limit=LOG_LIMIT)
+        self._power_after_step = time.time(), done.stderr.decode(errors="replace")
+        return done.stdout
 
     def recover(self, *, reboot: bool) -> None:
         """The transport connects again by itself. Raises DeviceError if the phone stays away."""
