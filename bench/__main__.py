@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 ALL = (
-    *("startup", "overhead", "workload_automation", "staging", "sampling", "cooling"),
+    *("startup", "overhead", "workload_automation", "staging", "sampling", "cooling", "cooling_model"),
     *("dispatch", "large_store", "memory", "long_lines", "faults"),
 )
 

@@ -1,99 +1,96 @@
-"""The time to 40 clean results on the lab's `flagship` thermal model: farm's gate, beside fixed sleeps.
+"""The time to 40 clean results on the lab's thermal model: farm's gate, beside the best fixed sleep.
 
 All of it is simulated heat. The shortest fixed sleep is found with hindsight on the model, and then run as
-a bare adb loop. The model heats 25 times as fast as a phone, so other farms' 180 s is also given scaled.
+a bare adb loop. `bench.cooling_model` tries many more phones, without adb.
 """
 
-import itertools
+import json
 import os
-import random
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import yaml
+
+from bench.cooling_model import RESULTS, TESTING_SEED, random_phones, shortest_sleep
 from farm.lab import Lab
-from farm.lab.profiles import FLAGSHIP
-from farm.lab.thermal import Thermal
+from farm.lab.profiles import FLAGSHIP, Profile
 from tests.jobs import FARM, write_job
 
-RESULTS = 40
-OTHER_FARMS = 180
-HEATING_SCALE = 25
-WORKLOADS = {
-    "a sweep of 1 to 5 s": random.Random(1).sample([1, 2, 3, 4, 5] * 8, RESULTS),
-    "all of 3 s": [3] * RESULTS,
-}
-# The point is SECONDS.NUMBER. Caps only deepen under load, so the last one is the lowest.
+# It takes a second for each 32 tokens. Caps only deepen under load, so the last one is the lowest.
 ENGINE = """#!/bin/sh
-sleep ${3%.*}
+sleep $(($1 / 32))
 read -r share </lab/speed
 echo "decode: $share"
 """
+RUN = ["timed-engine", "{decode_tokens}", "{model}", "{point}"]
+SWEEP = [1, 2, 3, 4, 5]
+UNSEEN = next(random_phones(TESTING_SEED))[0]
+CASES = {
+    "flagship, 1 to 5 s": (FLAGSHIP, SWEEP),
+    "flagship, all 3 s": (FLAGSHIP, [3]),
+    "a phone not used in tuning, 1 to 5 s": (UNSEEN, SWEEP),
+}
 
 
-def shortest_sleep(loads: list[int]) -> float:
-    def is_clean(pause: float) -> bool:
-        thermal = Thermal(FLAGSHIP)
-        for seconds in loads:
-            for _ in range(seconds * 10):
-                thermal.advance(0.1, 1, True)
-            if thermal.cap < 0.9:
-                return False
-            for _ in range(round(pause * 10)):
-                thermal.advance(0.1, 0, False)
-        return True
-
-    return next(tenths / 10 for tenths in itertools.count() if is_clean(tenths / 10))
-
-
-def with_fixed_sleep(phone, loads: list[int], pause: float) -> tuple[float, int]:
+def with_fixed_sleep(phone, lengths: list[int], pause: float) -> tuple[float, int]:
     program = phone.data / "local/tmp/engine"
     program.write_text(ENGINE)
     program.chmod(0o755)
     began, clean = time.perf_counter(), 0
-    for index, seconds in enumerate(loads):
+    for index, seconds in enumerate(lengths):
         time.sleep(pause if index else 0)
-        clean += float(phone.shell(f"/data/local/tmp/engine - - {seconds}").split()[1]) >= 0.9
+        clean += float(phone.shell(f"/data/local/tmp/engine {32 * seconds}").split()[1]) >= 0.9
     return time.perf_counter() - began, clean
 
 
-def with_farm(root: Path, env: dict[str, str], device: str, loads: list[int]) -> tuple[float, str]:
-    points = [f"{seconds}.n{index}" for index, seconds in enumerate(loads)]
+def with_farm(root: Path, env: dict[str, str], device: str, sweep: list[int]) -> tuple[float, list[dict]]:
+    benchmark = {"point": list(range(RESULTS // len(sweep))), "decode_tokens": [32 * each for each in sweep]}
     # The settling time is scaled like the model's clock.
-    job = write_job(root, engine=ENGINE, benchmark={"point": points}, thermal={"settle": "1s"})
+    job = write_job(root, engine=ENGINE, benchmark=benchmark, thermal={"settle": "1s"})
+    text = yaml.safe_load(job.read_text())
+    text["engine"]["run"] = RUN
+    job.write_text(yaml.safe_dump(text, sort_keys=False))
+    env = os.environ | env | {"FARM_HOME": str(root)}
     began = time.perf_counter()
-    command = [*FARM, "submit", job, "--device", device]
-    done = subprocess.run(
-        command, env=os.environ | env | {"FARM_HOME": str(root)}, capture_output=True, text=True
+    subprocess.run([*FARM, "submit", job, "--device", device], env=env, capture_output=True, check=False)
+    took = time.perf_counter() - began
+    return took, json.loads(subprocess.check_output([*FARM, "results", "--json"], env=env))
+
+
+def race(lab: Lab, folder: Path, env: dict[str, str], number: int, physics, sweep: list[int]) -> str:
+    """The loop takes the tasks in the order in which farm plans them."""
+    lengths = sweep * (RESULTS // len(sweep))
+    pause = shortest_sleep(physics, lengths)
+    with ThreadPoolExecutor(1) as beside:
+        fixed = beside.submit(with_fixed_sleep, lab.devices[f"fixed{number}"], lengths, pause)
+        took, results = with_farm(folder / str(number), env, f"gated{number}", sweep)
+    slept, clean = fixed.result()
+    assert [each["params"]["decode_tokens"] // 32 for each in results] == lengths
+    # Judged by the speed that the lab allowed, not by farm's own verdict alone.
+    good = sum(each["verdict"] == "ok" and each["metrics"]["decode_tps"]["mean"] >= 0.9 for each in results)
+    retried = sum(each["attempts"] - 1 for each in results)
+    return (
+        f"{took:.0f} s, {good} clean, {retried} retried "
+        f"| {slept:.0f} s with sleeps of {pause} s, {clean} clean | {took / slept:.2f}×"
     )
-    took, retried = time.perf_counter() - began, done.stderr.count("throttled:")
-    return took, f"{done.stderr.count('  ok: ')} clean, {retried} retried"
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Lab() as lab, ThreadPoolExecutor() as pool:
-        phones = [
-            [lab.add_phone(f"{side}{i}", "flagship") for side in ("gated", "fixed")]
-            for i in range(len(WORKLOADS))
-        ]
+        for number, (physics, _) in enumerate(CASES.values()):
+            for side in ("gated", "fixed"):
+                lab.add_phone(f"{side}{number}", Profile(physics))
         env = lab.env | {"FARM_INVENTORY": str(lab.write_inventory(Path(folder, "inventory.yaml")))}
-        races = [
-            (
-                pool.submit(with_farm, Path(folder, gated.name), env, gated.name, loads),
-                pool.submit(with_fixed_sleep, fixed, loads, shortest_sleep(loads)),
-            )
-            for loads, (gated, fixed) in zip(WORKLOADS.values(), phones, strict=True)
-        ]
-        for (name, loads), (gated, fixed) in zip(WORKLOADS.items(), races, strict=True):
-            (took, told), (slept, clean) = gated.result(), fixed.result()
-            print(f"{name}: farm {took:.0f} s ({told})")
-            best = shortest_sleep(loads)
-            print(f"  sleeping {best} s: {slept:.0f} s ({clean} clean), farm takes {took / slept:.2f}×")
-            for pause in (OTHER_FARMS / HEATING_SCALE, OTHER_FARMS):
-                total = sum(loads) + pause * (RESULTS - 1)
-                print(f"  sleeping {pause:g} s: {total:.0f} s (computed), farm takes {took / total:.2f}×")
+        races = []
+        for number, case in enumerate(CASES.values()):
+            races.append(pool.submit(race, lab, Path(folder), env, number, *case))
+            time.sleep(3)  # Or they would share the cores just as each starts.
+        print("| phone and tasks | farm | the best fixed sleep | ratio |\n|---|---|---|---|")
+        for name, each in zip(CASES, races, strict=True):
+            print(f"| {name} | {each.result()} |")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""farm's gate on the lab's thermal model with no phone and no clock, so that many kinds of phone take seconds.
+"""farm's gate on the lab's thermal model with no phone and no clock, so that many phones take seconds.
 
 The gate, its forecast and the check of the clocks are farm's own. The delays are those of the lab's phone.
 """
@@ -68,7 +68,9 @@ def shortest_sleep(physics: Physics, lengths: Sequence[int]) -> float | None:
             phone.spend(pause + ADB_SHELL)
         return True
 
-    return next((tenths / 10 for tenths in itertools.count() if is_clean(tenths / 10))) if is_clean(20) else None
+    return (
+        next(tenths / 10 for tenths in itertools.count() if is_clean(tenths / 10)) if is_clean(20) else None
+    )
 
 
 @dataclass
@@ -87,14 +89,18 @@ def with_gate(physics: Physics, lengths: Sequence[int], *, told: bool, learns: b
         history = history.model_copy(update={"throttled": ()})
         for _ in range(POLICY.retries + 1):
             forecast = forecast_for(task, Inputs(), warmings) if learns else None
-            evidence = _attempt(phone, Gate(POLICY, Android.rest_limits, history, {}, forecast), task, seconds)
+            evidence = _attempt(
+                phone, Gate(POLICY, Android.rest_limits, history, {}, forecast), task, seconds
+            )
             warmings += filter(None, [warming_of(evidence)])
             history = history.model_copy(update={"idle": evidence.gate.idle})
             if not held_clocks(evidence, ["cpu"]) and not any(each.status for each in evidence.trace):
                 break
             outcome.retried += 1
             start = evidence.gate.reading.temperatures
-            history = history.model_copy(update={"throttled": (*history.throttled, HeatRecord(start=start)), "too_warm": start})
+            history = history.model_copy(
+                update={"throttled": (*history.throttled, HeatRecord(start=start)), "too_warm": start}
+            )
     outcome.seconds += phone.now
     return outcome
 
@@ -108,12 +114,14 @@ def _attempt(phone: Phone, gate: Gate, task: TaskSpec, seconds: int) -> Evidence
     began = phone.now
     phone.spend(READING)
     trace = tuple(phone.work(seconds))
-    step = StepResult(step=Step(name="run", argv=("engine",)), exit_status=0, started=began, seconds=phone.now - began)
+    step = StepResult(
+        step=Step(name="run", argv=("engine",)), exit_status=0, started=began, seconds=phone.now - began
+    )
     return Evidence(task=task, gate=record, trace=trace, steps=(step,))
 
 
 def random_phones(seed: int) -> Iterator[tuple[Physics, list[int], float]]:
-    """Those that need a pause between tasks, and that a pause helps, each with its tasks and its best pause."""
+    """Those that need a pause between tasks and that one helps, each with its tasks and its best pause."""
     rng = random.Random(seed)
     while True:
         caps_from = rng.uniform(70, 88)
@@ -152,7 +160,9 @@ def main(seed: int = TESTING_SEED) -> None:
         ):
             ratios = [ratio(*case, **how) for case in cases]
             share = statistics.fmean(each <= 1 for each in ratios)
-            print(f"| {name} | {gate} | {statistics.median(ratios):.2f}× | {share:.0%} | {max(ratios):.2f}× |")
+            print(
+                f"| {name} | {gate} | {statistics.median(ratios):.2f}× | {share:.0%} | {max(ratios):.2f}× |"
+            )
 
 
 if __name__ == "__main__":

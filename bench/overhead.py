@@ -20,6 +20,7 @@ from farm.lab.services import Postgres, Redis
 from tests.jobs import FARM, write_job
 
 ENGINE = "#!/bin/sh\nsleep 2\necho 'decode: 50'\n"
+TARGETS = {"embedded": 1.05, "fleet": 1.08}
 
 
 def timed(commands: list[list], env: dict[str, str]) -> float:
@@ -85,7 +86,9 @@ def main() -> None:
     for mode, seconds in modes.items():
         for name, took in seconds.items():
             ratio = took / bare[name]
-            print(f"{name}, {mode}: {took:.1f} s beside {bare[name]:.1f} s, {ratio:.3f}× (target ≤ 1.10×)")
+            print(
+                f"{name}, {mode}: {took:.1f} s beside {bare[name]:.1f} s, {ratio:.3f}× (≤ {TARGETS[mode]}×)"
+            )
 
 
 if __name__ == "__main__":

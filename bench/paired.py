@@ -41,11 +41,10 @@ class Scenario:
         if self.throttle:
             start = rng.randrange(1, INVOCATIONS)
             held = range(start, rng.randint(start + 1, INVOCATIONS) if self.recovers else INVOCATIONS)
-        device = [100 * self.drift(turn) * (1 - self.throttle * (turn in held)) for turn in range(INVOCATIONS)]
-        noisy = [
-            [speed * self._luck(rng) for speed in device]
-            for _ in range(self.metrics + self.others)
+        device = [
+            100 * self.drift(turn) * (1 - self.throttle * (turn in held)) for turn in range(INVOCATIONS)
         ]
+        noisy = [[speed * self._luck(rng) for speed in device] for _ in range(self.metrics + self.others)]
         if not self.memory:
             return noisy
         often = rng.random()
@@ -157,7 +156,10 @@ def rates(
         false_alarms=fmean(any(each.outcome in ("faster", "slower") for each in changes) for changes in same),
         invocations=fmean(sum(changes[0].n) for changes in slowed),
         covered=fmean(
-            all((each.low or 0) <= 1 - scenario.regression <= (each.high or inf) for each in changes[: scenario.metrics])
+            all(
+                (each.low or 0) <= 1 - scenario.regression <= (each.high or inf)
+                for each in changes[: scenario.metrics]
+            )
             for changes in slowed
         ),
     )
@@ -169,7 +171,11 @@ def measure(trials: int = 1000) -> dict[Scenario, tuple[Rates, Rates]]:
 
 
 def main() -> None:
-    print("| scenario | regression | method | found | false alarms | invocations | covered |\n" + "|---" * 7 + "|")
+    print(
+        "| scenario | regression | method | found | false alarms | invocations | covered |\n"
+        + "|---" * 7
+        + "|"
+    )
     for scenario, both in measure().items():
         name = (
             scenario.name + f", {scenario.others} more" * bool(scenario.others) + ", memory" * scenario.memory
@@ -177,7 +183,8 @@ def main() -> None:
         for method, each in zip(("paired", "A then B"), both, strict=True):
             print(
                 f"| {name} | {scenario.regression:.0%} | {method} "
-                f"| {each.found:.1%} | {each.false_alarms:.1%} | {each.invocations:.1f} | {each.covered:.1%} |"
+                f"| {each.found:.1%} | {each.false_alarms:.1%} "
+                f"| {each.invocations:.1f} | {each.covered:.1%} |"
             )
 
 

@@ -1,17 +1,25 @@
 """What sampling the sensors costs: python -m bench.sampling
 
-Real llama.cpp decodes SmolLM2 on a lab phone, sampled and unsampled in turn. The sensors, `dumpsys` and
-`npu-smi` are simulated, and cheaper than real ones. The worker and the adb server share the phone's cores.
+Real llama.cpp decodes SmolLM2 on a lab phone without a break. Meanwhile farm's sampler is switched on and off
+in short blocks, in random order, so that slow changes of the machine cancel. It also runs several times as
+often as it does in farm, which lifts its cost above the noise. The loss of speed is then scaled back to
+farm's rate. Two such factors show whether that scaling holds.
+
+The sensors, `dumpsys` and `npu-smi` are simulated, and cheaper than real ones.
 """
 
 import argparse
-import json
-import math
 import os
+import random
 import statistics
+import threading
 import time
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 from scipy import stats
 
 from farm.artifacts.cache import Cache
@@ -22,9 +30,17 @@ from farm.model.device import Device
 from farm.model.heat import Reading
 from tests.real import ROOT, SMOLLM, llama_build
 from workers.devices.connection import Connection
+from workers.platforms import sampler
 from workers.transports.protocol import never
 
-TOKENS = 64
+FACTORS = (4, 10)
+BLOCK_SECONDS, SETTLING_SECONDS = 0.8, 0.2
+# The cores of the phone, the cores of the host, and the engine's threads.
+PLACEMENTS = {
+    "the phone has a spare core": ({0, 1}, {0, 1}, 1),
+    "the engine uses the phone's every core": ({0}, {1}, 1),
+    "the engine uses every core, and the host shares them": ({0, 1}, {0, 1}, 2),
+}
 
 
 def _pid_file(connection: Connection) -> str:
@@ -40,40 +56,79 @@ def _stage_llama(connection: Connection, cache: Cache) -> str:
     build, model = stager.stage([tool, weights], stop=never, progress=lambda text: None)
     return (
         f"echo $$ >{_pid_file(connection)}; export LD_LIBRARY_PATH={':'.join(build.libraries)}\n"
-        f"exec {build.programs}/llama-bench -m {model.path} -p 0 -n {TOKENS} -r 1 -o json -t"
+        f"exec {build.programs}/llama-bench -m {model.path} -p 0 -n 1 -r 1000000 --progress 2>&1 -t"
     )
 
 
-def _log_ratios(connection: Connection, script: str, seconds: float) -> list[float]:
-    """Of sampled to unsampled speed, a pair each. The order alternates, so that drift cancels."""
-    pid_file = _pid_file(connection)
+def _place(pid: int, cores: set[int], phone: set[int]) -> None:
+    """The process and all below it. From adbd down, they are the phone's."""
+    with suppress(OSError):  # It has just ended.
+        cores = phone if Path(f"/proc/{pid}/comm").read_text() == "adbd\n" else cores
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cores)
+            for child in (thread / "children").read_text().split():
+                _place(int(child), cores, phone)
+
+
+@contextmanager
+def _decoding(connection: Connection, script: str) -> Iterator[list[float]]:
+    """Gives the time of each token so far."""
+    tokens: list[float] = []
+    over = threading.Event()
+
+    def follow() -> None:
+        for line in connection.transport.lines(script, stop=over.is_set):
+            if b"generation run" in line:
+                tokens.append(time.time())
+
+    thread = threading.Thread(target=follow)
+    thread.start()
+    while len(tokens) < 30 and thread.is_alive():
+        time.sleep(0.1)
+    try:
+        yield tokens
+    finally:
+        over.set()
+        thread.join()
+
+
+def _block(connection: Connection, factor: int) -> tuple[float, float, list[Reading]]:
     trace: list[Reading] = []
-
-    def speed(sampled: bool) -> float:
-        with connection.platform.watch((), pid_file, trace.append) if sampled else nullcontext():
-            done = connection.transport.run(script, timeout=600)
-        time.sleep(0.1)  # The sampler ends by itself, and must not reach into the next run.
-        return float(json.loads(done.stdout)[0]["avg_ts"])
-
-    speed(False)
-    ratios: list[float] = []
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline or len(ratios) < 2:
-        speeds = {arm: speed(arm) for arm in ((True, False), (False, True))[len(ratios) % 2]}
-        ratios.append(math.log(speeds[True] / speeds[False]))
-    if not any(reading.engine_peak_bytes for reading in trace):
-        raise RuntimeError("the sampler never saw the engine")
-    return ratios
+    watching = connection.platform.watch((), _pid_file(connection), trace.append) if factor else nullcontext()
+    with patch.object(sampler, "PERIOD", sampler.PERIOD / max(factor, 1)), watching:
+        time.sleep(SETTLING_SECONDS)
+        began = time.time()
+        time.sleep(BLOCK_SECONDS)
+        ended = time.time()
+    time.sleep(SETTLING_SECONDS)
+    return began, ended, [each for each in trace if began <= each.at < ended]
 
 
-def _report_speed(threads: int, ratios: list[float]) -> None:
-    low, high = stats.ttest_1samp(ratios, 0).confidence_interval()
-    print(
-        f"| decode speed while sampled, on {threads} of {os.cpu_count()} cores "
-        f"| unsampled, {len(ratios)} pairs | {math.expm1(statistics.mean(ratios)):+.1%} "
-        f"(95%: {math.expm1(low):+.1%} to {math.expm1(high):+.1%}) | within 1% |",
-        flush=True,
-    )
+def _report_speed(name: str, connection: Connection, script: str, seconds: float) -> None:
+    rng, rounds, deadline = random.Random(1), [], time.monotonic() + seconds
+    with _decoding(connection, script) as tokens:
+        while time.monotonic() < deadline or len(rounds) < 2:
+            arms = rng.sample((0, *FACTORS), len(FACTORS) + 1)
+            rounds.append({factor: _block(connection, factor) for factor in arms})
+
+    def speed(began: float, ended: float, _: object) -> float:
+        return float(np.diff(np.interp((began, ended), tokens, range(len(tokens))))[0]) / (ended - began)
+
+    unsampled = statistics.fmean(speed(*each[0]) for each in rounds)
+    for factor in FACTORS:
+        samples = [reading for each in rounds for reading in each[factor][2]]
+        if not any(reading.engine_peak_bytes for reading in samples):
+            raise RuntimeError("the sampler never saw the engine")
+        # A sample takes time itself, so the rate that was reached is below the one asked for.
+        reached = len(samples) / (len(rounds) * BLOCK_SECONDS) * sampler.PERIOD
+        changes = [(speed(*each[factor]) - speed(*each[0])) / unsampled / reached for each in rounds]
+        low, high = stats.ttest_1samp(changes, 0).confidence_interval()
+        print(
+            f"| decode speed while sampled, where {name} "
+            f"| {len(rounds)} rounds at {reached:.1f} times the rate "
+            f"| {statistics.fmean(changes):+.2%} (95%: {low:+.2%} to {high:+.2%}) | within 1% |",
+            flush=True,
+        )
 
 
 def _cpu_seconds(connection: Connection) -> dict[str, float]:
@@ -106,7 +161,7 @@ def _report_share(name: str, connection: Connection, seconds: float) -> None:
     )
 
 
-def main(speed_seconds: float = 45, share_seconds: float = 15) -> None:
+def main(speed_seconds: float = 90, share_seconds: float = 15) -> None:
     cache = Cache(ROOT / ".cache" / "real")
     print("| what | beside | ratio | target |\n|---|---|---|---|")
     with Lab() as lab:
@@ -114,14 +169,15 @@ def main(speed_seconds: float = 45, share_seconds: float = 15) -> None:
             _report_share("a phone", connection, share_seconds)
             script = _stage_llama(connection, cache) if speed_seconds else ""
             os.sync()
-            for threads in (1, 2) if speed_seconds else ():
-                _report_speed(threads, _log_ratios(connection, f"{script} {threads}", speed_seconds))
+            for name, (phone, host, threads) in PLACEMENTS.items() if speed_seconds else ():
+                _place(os.getpid(), host, phone)
+                _report_speed(name, connection, f"{script} {threads}", speed_seconds)
         with closing(Connection(Device(**lab.add_server("server").inventory_entry()), cache)) as connection:
             _report_share("an Ascend server", connection, share_seconds)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--speed-seconds", type=float, default=45, help="for each number of threads")
+    parser.add_argument("--speed-seconds", type=float, default=90, help="for each placement")
     parser.add_argument("--share-seconds", type=float, default=15, help="for each device")
     main(**vars(parser.parse_args()))

@@ -131,9 +131,8 @@ def main(megabytes: int = 1000, rounds: int = 3) -> None:
         for device, peer in ((lab.add_phone("phone"), "adb push"), (lab.add_server("server"), "scp")):
             measured = [_one_round(device, file) for _ in range(rounds)]
             _report(f"{megabytes:,} MB to a {device.name}", peer, measured, "≤ 1.2×")
-            # Once only: the device hashes small files whole, which is slow.
-            measured = [_one_round(device, folder)]
-            _report(f"{megabytes:,} MB in {FILES} files to a {device.name}", peer, measured, "none")
+            measured = [_one_round(device, folder) for _ in range(rounds)]
+            _report(f"{megabytes:,} MB in {FILES} files to a {device.name}", peer, measured, "≤ 2×")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import hashlib
 import random
 import re
 import shlex
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +17,7 @@ from farm.model.errors import DeviceBusyError, DeviceError, UserError
 from tests.artifacts.rot import flip, rot
 from tests.real import HOST
 from workers.slot_lock import hold_slots
-from workers.staging import Stager, copies, device_paths, list_on_device
+from workers.staging import Stager, cksum, copies, device_paths, list_on_device
 from workers.transports.protocol import connect, never
 
 AWKWARD = "模型 a,b 'c' \"d\" $(touch pwned) `x` \\e;"
@@ -413,3 +414,10 @@ def test_what_another_slot_is_using_is_not_evicted_until_it_lets_go(small_phone)
     with hold_slots(small_phone.transport.inner, small_phone.folder, ["npu1"], "store", 2):
         small_phone.stage(ours)
     assert not small_phone.exists(used.path)
+
+
+@pytest.mark.parametrize("size", [0, 1, 255, 256, 70_000])
+def test_the_hosts_checksum_is_that_of_the_real_cksum(tmp_path, size):
+    path = tmp_path / "file"
+    path.write_bytes(random.Random(size).randbytes(size))
+    assert cksum.of_file(path) == subprocess.check_output(["cksum", path], text=True).split()[0]

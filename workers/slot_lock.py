@@ -251,7 +251,8 @@ def _forget_steps(slot_folders: Sequence[str], holder: _Holder) -> str:
     files = shlex.join(f"{folder}/{holder.id}.steps" for folder in slot_folders)
     return f"""{_FUNCTIONS}kill_steps {files}
 for file in {files}; do
-    [ ! -f "${{file%/*}}/teardown" ] && echo ${ID_VARIABLE} >"$file.new" && mv -f "$file.new" "$file" || exit 1
+    [ ! -f "${{file%/*}}/teardown" ] && echo ${ID_VARIABLE} >"$file.new" &&
+        mv -f "$file.new" "$file" || exit 1
 done
 """
 

@@ -46,7 +46,9 @@ class Scores:
 
 
 def scores_of(samples: Samples) -> Scores:
-    return Scores(*samples.scores, samples.paired, samples.baseline_first, samples.is_main, samples.has_outliers)
+    return Scores(
+        *samples.scores, samples.paired, samples.baseline_first, samples.is_main, samples.has_outliers
+    )
 
 
 def compare_cells(

@@ -36,10 +36,17 @@ def held_clocks(evidence: Evidence, processors: Collection[Processor]) -> list[H
 
 
 def is_held_back(reading: Reading, evidence: Evidence) -> bool | None:
-    """In this one sample. None if no cap of the processor that the task asked for can be read."""
+    """In this one sample. None if no cap of the processor that the task asked for can be read.
+
+    Half the margin is enough, so that no start aims for a cap that only just escapes the verdict.
+    """
     clocks = working_clocks(reading.clocks, ["gpu" if evidence.task.wants_accelerator else "cpu"], evidence)
-    caps = [(clock.cap_mhz, _normal_cap(clock, evidence) or 0) for clock in clocks if clock.cap_mhz]
-    return bool(reading.status) or any(cap < normal * (1 - CAP_MARGIN) for cap, normal in caps) if caps else None
+    lowered = [
+        clock.cap_mhz < (_normal_cap(clock, evidence) or 0) * (1 - CAP_MARGIN / 2)
+        for clock in clocks
+        if clock.cap_mhz
+    ]
+    return bool(reading.status) or any(lowered) if lowered else None
 
 
 def working_clocks(

@@ -89,7 +89,9 @@ def _suspect(tx: Transaction, device_id: str, reason: str) -> None:
             log.warning("device quarantined", device=device.name, reason=reason)
 
 
-def _decide(tx: Transaction, task: TaskRecord, attempt: AttemptRecord, judgement: Judgement) -> TaskEnd | None:
+def _decide(
+    tx: Transaction, task: TaskRecord, attempt: AttemptRecord, judgement: Judgement
+) -> TaskEnd | None:
     """How the task ends, unless it is tried again."""
     if task.state == "done":
         # A late delivery. It is better than having given the task up, and no worse than that.

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from farm.checks import rulings
 from farm.model.errors import DamagedRecordError
@@ -21,7 +20,9 @@ def dispatch(tx: Transaction) -> list[Lease]:
         by_pool[free_slot.pool_id].append(free_slot)
     if not by_pool:
         return []
-    awaited = leases.with_pinned_tasks(tx, {each.device for free_slots in by_pool.values() for each in free_slots})
+    awaited = leases.with_pinned_tasks(
+        tx, {each.device for free_slots in by_pool.values() for each in free_slots}
+    )
     tasks = [task for free_slots in by_pool.values() for task in _candidates(tx, free_slots, awaited)]
     wide = {each.device for task in tasks if task.slots_needed > 1 for each in by_pool[task.pool_id]}
     matches = match(tasks, by_pool, leases.slot_counts(tx, wide) if wide else {})

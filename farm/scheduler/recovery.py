@@ -60,7 +60,9 @@ def give_up_on_devices(tx: Transaction) -> None:
         waiting = tasks.waiting_in_pool(tx, pool.id)
         tasks.end_waiting(tx, pool.run_id, ruling, pool_id=pool.id)
         for start in range(0, len(waiting), _ENDED_AT_ONCE):
-            end_tasks(tx, [TaskEnd(task, ruling, ruled=True) for task in waiting[start : start + _ENDED_AT_ONCE]])
+            end_tasks(
+                tx, [TaskEnd(task, ruling, ruled=True) for task in waiting[start : start + _ENDED_AT_ONCE]]
+            )
 
 
 def _follow_moved_phones(tx: Transaction) -> None:

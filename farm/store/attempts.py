@@ -51,7 +51,9 @@ class AttemptRecord:
 
 # What runs for every attempt is built once: building a statement takes longer than running it.
 _UPDATE = attempts.update().where(attempts.c.id == sa.bindparam("attempt"))
-_CLAIM = _UPDATE.where(attempts.c.state == "sent", attempts.c.worker == sa.bindparam("by")).returning(attempts)
+_CLAIM = _UPDATE.where(attempts.c.state == "sent", attempts.c.worker == sa.bindparam("by")).returning(
+    attempts
+)
 _IS_CURRENT = sa.exists().where(tasks.c.id == attempts.c.task_id, tasks.c.attempt_id == attempts.c.id)
 _UPDATE_CLAIMED = _UPDATE.where(attempts.c.state == "claimed")
 _UPDATE_EXPIRED = _UPDATE.where(attempts.c.expired, _IS_CURRENT)

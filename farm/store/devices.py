@@ -327,7 +327,11 @@ def reserve(
 
 def slots_of(tx: Transaction, ids: Collection[str] | None = None) -> list[SlotRecord]:
     wanted = sa.true() if ids is None else slots.c.device.in_(ids)
-    rows = tx.execute(sa.select(*(slots.c[name] for name in SlotRecord.__dataclass_fields__)).where(wanted).order_by(slots.c.device, slots.c.name))
+    rows = tx.execute(
+        sa.select(*(slots.c[name] for name in SlotRecord.__dataclass_fields__))
+        .where(wanted)
+        .order_by(slots.c.device, slots.c.name)
+    )
     return [SlotRecord(**row) for row in rows.mappings()]
 
 
@@ -349,7 +353,9 @@ def learn_warm_start(
 
 def warmings(tx: Transaction, device_id: str, slot: str) -> tuple[Warming, ...]:
     """Of the slot's latest benchmarks, oldest first."""
-    return tx.scalar(sa.select(slots.c.warmings).where(slots.c.device == device_id, slots.c.name == slot)) or ()
+    return (
+        tx.scalar(sa.select(slots.c.warmings).where(slots.c.device == device_id, slots.c.name == slot)) or ()
+    )
 
 
 def learn_warming(tx: Transaction, device_id: str, slot: str, warming: Warming) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 import sqlalchemy as sa
 
@@ -98,11 +99,13 @@ def free_slots(tx: Transaction) -> list[FreeSlot]:
         .where(worker.in_(workers.taking_work(tx)))
         .where(sa.exists().where(tasks.c.pool_id == pools.c.id, tasks.c.state == "queued"))
     )
-    return [FreeSlot(*row) for row in tx.execute(query)]
+    return list(starmap(FreeSlot, tx.execute(query)))
 
 
 def with_pinned_tasks(tx: Transaction, device_ids: Collection[str]) -> set[str]:
-    pinned = sa.select(tasks.c.pinned_device).where(tasks.c.pinned_device.in_(device_ids), tasks.c.state == "queued")
+    pinned = sa.select(tasks.c.pinned_device).where(
+        tasks.c.pinned_device.in_(device_ids), tasks.c.state == "queued"
+    )
     return set(tx.execute(pinned.distinct()).scalars())
 
 
@@ -128,11 +131,14 @@ def grant(tx: Transaction, allocations: Sequence[Allocation]) -> list[Lease]:
         return []
     tokens = _new_tokens(tx, {each.free_slot.device for each in allocations})
     rows = [_new_attempt(tx, each, tokens[each.free_slot.device]) for each in allocations]
-    ids = dict(tx.execute(attempts.insert().returning(attempts.c.task_id, attempts.c.id), rows).all())
+    inserted = tx.execute(attempts.insert().returning(attempts.c.task_id, attempts.c.id), rows)
+    ids = {row.task_id: row.id for row in inserted}
     leased, taken, pinned = [], [], []
     for each in allocations:
         task, device, attempt_id = each.task, each.free_slot.device, ids[each.task.id]
-        leased.append({"task": task.id, "state": "leased", "attempt_id": attempt_id, "attempts": task.attempts + 1})
+        leased.append(
+            {"task": task.id, "state": "leased", "attempt_id": attempt_id, "attempts": task.attempts + 1}
+        )
         holder = {"attempt_id": attempt_id, "model_hash": task.model_hashes[each.free_slot.inputs_index]}
         taken += [{"of": device, "slot": slot, **holder} for slot in each.slots]
         if task.group_id is not None:
@@ -172,7 +178,9 @@ def _new_attempt(tx: Transaction, allocation: Allocation, token: int) -> dict[st
 
 def release(tx: Transaction, attempt_ids: Collection[int]) -> None:
     held = slots.update().where(slots.c.attempt_id.in_(attempt_ids))
-    tx.execute(held.values(attempt_id=None, last_attempt_id=slots.c.attempt_id, free_at=tx.now, busy_reason=None))
+    tx.execute(
+        held.values(attempt_id=None, last_attempt_id=slots.c.attempt_id, free_at=tx.now, busy_reason=None)
+    )
 
 
 def has_other_device(tx: Transaction, pool_id: int, besides: Collection[str]) -> bool:

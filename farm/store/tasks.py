@@ -182,8 +182,11 @@ def end_waiting(tx: Transaction, run_id: int, ruling: Judgement, *, pool_id: int
 
 
 def first_queued(tx: Transaction, pool_id: int) -> TaskSpec | None:
-    queued = sa.select(tasks.c.spec).where(tasks.c.pool_id == pool_id, tasks.c.state == "queued", tasks.c.pinned_device.is_(None))
-    return tx.scalar(queued.order_by(tasks.c.pinned_device, tasks.c.id).limit(1))
+    queued = sa.select(tasks.c.spec).where(
+        tasks.c.pool_id == pool_id, tasks.c.state == "queued", tasks.c.pinned_device.is_(None)
+    )
+    spec: TaskSpec | None = tx.scalar(queued.order_by(tasks.c.pinned_device, tasks.c.id).limit(1))
+    return spec
 
 
 def waiting_in_pool(tx: Transaction, pool_id: int) -> list[TaskRecord]:

@@ -71,8 +71,8 @@ def _is_settled(group: Group, engines: Sequence[str], rounds: int) -> bool:
 def is_decided(cells: Sequence["Scores"], pairing: Pairing, tested: Sequence[bool]) -> bool:
     """Whether one candidate needs no more rounds, given a cell for each of its metrics.
 
-    A metric is decided once its interval is tight, or, unless the job asks for a precision, once it has clearly
-    changed. After a clear loss in a main metric, which nothing can make up for, those that seem unchanged are too.
+    A metric is decided once its interval is tight or, unless the job asks for a precision, once it has
+    clearly changed. Nothing makes up for a clear loss in a main metric, so those that seem unchanged are too.
     """
     from farm.analysis.change import look_at
 

@@ -41,7 +41,8 @@ def test_rounds_are_counted_from_one():
 
 
 @pytest.mark.parametrize(
-    ("candidate", "precision", "first"), [(99, None, 6), (96, None, 6), (80, None, 4), (120, None, 4), (80, 0.02, 6)]
+    ("candidate", "precision", "first"),
+    [(99, None, 6), (96, None, 6), (80, None, 4), (120, None, 4), (80, 0.02, 6)],
 )
 def test_a_quiet_device_stops_at_the_first_look_and_only_after_a_mirrored_round(candidate, precision, first):
     stops = [rounds for rounds in range(1, 13) if decided([(100, candidate)] * rounds, precision=precision)]
@@ -64,12 +65,16 @@ def test_more_comparisons_need_more_rounds():
 
 
 def test_a_fifth_slower_is_called_in_half_the_rounds():
-    rates = simulation.rates(simulation.Scenario("hot", simulation.linear, regression=0.2), simulation.paired, 60)
+    rates = simulation.rates(
+        simulation.Scenario("hot", simulation.linear, regression=0.2), simulation.paired, 60
+    )
     assert (rates.found, rates.invocations <= 12, rates.covered >= 0.93) == (1, True, True)
 
 
 def test_a_throttle_that_no_sensor_sees_hides_no_small_regression():
-    rates = simulation.rates(simulation.Scenario("hidden", simulation.steady, throttle=0.3), simulation.paired, 150)
+    rates = simulation.rates(
+        simulation.Scenario("hidden", simulation.steady, throttle=0.3), simulation.paired, 150
+    )
     assert (rates.found >= 0.88, rates.false_alarms <= 0.05) == (True, True)
 
 

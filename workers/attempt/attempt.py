@@ -1,7 +1,6 @@
 """One attempt from start to end: lock, stage, set up, cool, measure, tear down and collect."""
 
 import itertools
-import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -43,7 +42,7 @@ from workers.attempt.survey import plan_steps, survey_of
 from workers.attempt.teardown import Teardown
 from workers.devices.connection import Connection
 from workers.energy import measure_energy
-from workers.slot_lock import SlotLock, await_release, hold_slots, work_folder
+from workers.slot_lock import SlotLock, hold_slots, work_folder
 from workers.staging.stager import Survey
 
 _MOST_READINGS = 4000
@@ -117,9 +116,22 @@ class Attempt:
         )
         self._begin(facts, lock, release, stack, None)
 
-    def _begin(self, facts: DeviceFacts, lock: SlotLock, release: Release, stack: ExitStack, ahead: tuple[Survey, Reading] | None) -> None:
+    def _begin(
+        self,
+        facts: DeviceFacts,
+        lock: SlotLock,
+        release: Release,
+        stack: ExitStack,
+        ahead: tuple[Survey, Reading] | None,
+    ) -> None:
         runner = self._new_runner(facts, lock.guard)
-        hold = self._hold = Hold(replace(lock, has_teardown=False), release, stack, runner, Teardown(runner, lock, self._task.timeout))
+        hold = self._hold = Hold(
+            replace(lock, has_teardown=False),
+            release,
+            stack,
+            runner,
+            Teardown(runner, lock, self._task.timeout),
+        )
         hold.teardown.run_earlier(lambda result: self.record(earlier_teardown=result))
         survey, reading = ahead or (None, None)
         # With nothing to copy, staging is one quick command, and the sensors can be read beside it.
@@ -261,7 +273,9 @@ class Attempt:
         wanted, report = self._assignment.inputs.by_role, partial(self._progress.report, "staging")
         self._host.obtain(wanted.values(), report)
         stager = self._connection.stager(facts.folder)
-        staged = stager.stage(list(wanted.values()), stop=self._progress.is_stopped, progress=report, seen=seen)
+        staged = stager.stage(
+            list(wanted.values()), stop=self._progress.is_stopped, progress=report, seen=seen
+        )
         self._hold.staged = dict(zip(wanted, staged, strict=True))
         self.record(inputs=self._inputs("build", "model"))
 
@@ -348,7 +362,13 @@ class Attempt:
         thermal = self._task.thermal
         policy = thermal.model_copy(update={"max_wait": min(thermal.max_wait, self._task.timeout)})
         told, limits = self._assignment, self._connection.platform.rest_limits
-        gate = Gate(policy, limits, told.history, self._hold.pinned, forecast_for(self._task, told.inputs, told.warmings))
+        gate = Gate(
+            policy,
+            limits,
+            told.history,
+            self._hold.pinned,
+            forecast_for(self._task, told.inputs, told.warmings),
+        )
         while (record := gate.decide(readings)) is None:
             self.report("cooling", _describe(readings[-1]))
             self._progress.pause(gate.pause(readings))

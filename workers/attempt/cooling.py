@@ -63,7 +63,7 @@ class Gate:
 
     @property
     def _usable_forecast(self) -> Forecast | None:
-        """It has been wrong about a task that is tried again, and no start helps a phone that caps from cold."""
+        """It was wrong about a task that is tried again, and no start helps a phone that caps from cold."""
         return None if self.history.throttled or self.history.cold_floors else self.forecast
 
     @property

@@ -1,7 +1,7 @@
 """How warm a phone may start a benchmark, from how earlier ones warmed it.
 
-The chip's peak is read off the curve of an earlier task, and moved by as much of the difference between the two
-starts as lasts until then. It must stay below the temperature at which this phone was last held back.
+The chip's peak is read off the curve of an earlier task, and moved by as much of the difference between the
+two starts as lasts until then. It must stay below the temperature at which this phone has been held back.
 """
 
 import hashlib
@@ -78,11 +78,20 @@ def forecast_for(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> 
 def warming_of(evidence: Evidence) -> Warming | None:
     """None unless a whole benchmark ran, on a phone whose sensors would have shown it being held back."""
     gate, task, steps = evidence.gate, evidence.task, evidence.steps
-    if gate is None or gate.unmet or not steps or "sustained" in task.params or evidence.ending != "completed":
+    if (
+        gate is None
+        or gate.unmet
+        or not steps
+        or "sustained" in task.params
+        or evidence.ending != "completed"
+    ):
         return None
     if any(step.exit_status != 0 or step.step.role != "measured" for step in steps):
         return None
-    began, ended = steps[0].started, steps[-1].started + steps[-1].seconds
+    began, last = steps[0].started, steps[-1]
+    if began is None or last.started is None or last.seconds is None:
+        return None
+    ended = last.started + last.seconds
     trace = [each for each in evidence.trace if began < each.at <= ended]
     held = [is_held_back(each, evidence) for each in trace]
     if None in held:
@@ -130,7 +139,10 @@ def _expected_seconds(sizes: dict[str, int], alike: Sequence[Warming]) -> float 
 
 def _peak(earlier: Warming, seconds: float, chip: float, body: float) -> float:
     start = earlier.curve[0]
-    lasting = ((chip - start[_CHIP]) * _memory(earlier, _CHIP, seconds), (body - start[_BODY]) * _memory(earlier, _BODY, seconds))
+    lasting = (
+        (chip - start[_CHIP]) * _memory(earlier, _CHIP, seconds),
+        (body - start[_BODY]) * _memory(earlier, _BODY, seconds),
+    )
     return _at(earlier, _CHIP, seconds) + sum(lasting)
 
 
@@ -138,7 +150,8 @@ def _at(warming: Warming, node: int, seconds: float) -> float:
     """Past its end, the curve goes on as over its last stretch, which errs on the warm side."""
     curve = warming.curve
     before, after = next(
-        (pair for pair in pairwise(curve) if pair[1][0] >= seconds), (curve[-1 - max(len(curve) // 4, 1)], curve[-1])
+        (pair for pair in pairwise(curve) if pair[1][0] >= seconds),
+        (curve[-1 - max(len(curve) // 4, 1)], curve[-1]),
     )
     slope = (after[node] - before[node]) / max(after[0] - before[0], 0.01)
     return after[node] + (max(slope, 0) if seconds > after[0] else slope) * (seconds - after[0])

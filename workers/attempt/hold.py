@@ -111,12 +111,17 @@ class KeptHold:
         if self.head_start:
             is_alike = (assignment.inputs, assignment.device) == (last.inputs, last.device)
             return is_alike and self.head_start.finish() is not None
-        is_alike = (assignment.attempt.run_id, assignment.task.shared_start) == (last.attempt.run_id, last.task.shared_start)
+        is_alike = (assignment.attempt.run_id, assignment.task.shared_start) == (
+            last.attempt.run_id,
+            last.task.shared_start,
+        )
         return is_alike and server is not None and server.is_running
 
     @property
     def is_overdue(self) -> bool:
-        return time.monotonic() - self.since >= (_LOCK_KEPT_SECONDS if self.head_start else _SERVER_KEPT_SECONDS)
+        return time.monotonic() - self.since >= (
+            _LOCK_KEPT_SECONDS if self.head_start else _SERVER_KEPT_SECONDS
+        )
 
     def end(self) -> None:
         with self.connection:

@@ -95,7 +95,14 @@ class Broker:
         with self._explained(), self._app.producer_or_acquire() as producer:
             for lease in leases:
                 queue = queue_name(store_id, lease.worker)
-                self._app.send_task(RUN_ATTEMPT, args=[lease.attempt_id], queue=queue, retry=False, producer=producer, ignore_result=True)
+                self._app.send_task(
+                    RUN_ATTEMPT,
+                    args=[lease.attempt_id],
+                    queue=queue,
+                    retry=False,
+                    producer=producer,
+                    ignore_result=True,
+                )
 
     def check(self) -> None:
         with self._explained(), self._app.connection_for_write() as connection:

@@ -1,4 +1,4 @@
-"""POSIX's `cksum`, with which a device checks what it received. In toybox, SHA-256 takes four times as long."""
+"""POSIX's `cksum`, with which a device checks a copy. In toybox, SHA-256 takes four times as long."""
 
 import zlib
 from collections.abc import Sequence

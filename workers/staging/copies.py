@@ -143,11 +143,16 @@ def deliver(shell: Shell, copy: Copy, pieces: Sequence[Piece], incoming: str) ->
 
 
 def _verify(shell: Shell, drafts: dict[str, Piece], incoming: str) -> None:
-    sampled = {path: piece.entry.size for path, piece in drafts.items() if piece.entry.size > WHOLE_CHECK_BYTES}
+    sampled = {
+        path: piece.entry.size for path, piece in drafts.items() if piece.entry.size > WHOLE_CHECK_BYTES
+    }
     whole = [path for path in drafts if path not in sampled]
     with ThreadPoolExecutor(1) as beside:
         answer = beside.submit(
-            shell.run, scripts.status_script(list(drafts)), scripts.hash_script([], sampled), cksum.script(whole, incoming)
+            shell.run,
+            scripts.status_script(list(drafts)),
+            scripts.hash_script([], sampled),
+            cksum.script(whole, incoming),
         )
         expected = {path: cksum.of_file(drafts[path].source) for path in whole}
         expected |= {path: scripts.sample_hash(drafts[path].source, size) for path, size in sampled.items()}

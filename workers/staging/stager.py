@@ -42,7 +42,12 @@ class Stager:
         return list(zip(items, shell.run(first, *(item.survey_script() for item in items))[1:], strict=True))
 
     def stage(
-        self, artifacts: Sequence[Artifact], *, stop: Callable[[], bool], progress: Callable[[str], None], seen: Survey | None = None
+        self,
+        artifacts: Sequence[Artifact],
+        *,
+        stop: Callable[[], bool],
+        progress: Callable[[str], None],
+        seen: Survey | None = None,
     ) -> list[Staged]:
         """Call it while holding the slot's lock: that is what keeps other slots from evicting the result."""
         if not artifacts:

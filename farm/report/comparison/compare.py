@@ -72,11 +72,7 @@ def _compare(
     from farm.analysis.change import compare_cells, scores_of
 
     taken = list(map(_samples, matches))
-    cells = [
-        scores_of(each)
-        for samples, _ in taken
-        for each in samples
-    ]
+    cells = [scores_of(each) for samples, _ in taken for each in samples]
     changes = iter(compare_cells(cells, margin=margin))
     rows, telling = [], []
     for found, (samples, left_out) in zip(matches, taken, strict=True):

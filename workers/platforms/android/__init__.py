@@ -89,7 +89,9 @@ class Android:
             with suppress(DeviceError):
                 at, said = self._power_after_step
                 is_fresh = said and time.time() - at < _JUST_NOW_SECONDS
-                now = sensors.sample({"power": said} if is_fresh else probe(self._transport, POWER), time.time())
+                now = sensors.sample(
+                    {"power": said} if is_fresh else probe(self._transport, POWER), time.time()
+                )
                 state = now.model_dump(include={"wakefulness", "last_sleep_ms"})
                 if now.wakefulness and state != last[-1].model_dump(include=set(state)):
                     record(last[-1].model_copy(update=state | {"at": now.at}))
@@ -119,7 +121,9 @@ class Android:
     def system_log(self, since: float) -> bytes:
         # A tenth of a second more, for the command's way to the phone.
         age = max(math.ceil(time.time() - since + 0.1), 1)
-        done = self._transport.run(f"{{ {screen.STATE}; }} >&2 2>/dev/null &\n{_LOGCAT.format(age=age)}wait", limit=LOG_LIMIT)
+        done = self._transport.run(
+            f"{{ {screen.STATE}; }} >&2 2>/dev/null &\n{_LOGCAT.format(age=age)}wait", limit=LOG_LIMIT
+        )
         self._power_after_step = time.time(), done.stderr.decode(errors="replace")
         return done.stdout
 

@@ -1,0 +1,95 @@
+"""How warm a phone may start, from how earlier benchmarks warmed it."""
+
+import math
+
+import pytest
+
+from farm.model.artifact import Inputs
+from farm.model.evidence import Evidence, Step, StepResult
+from farm.model.heat import Clock, GateRecord, HeatHistory, HeatRecord, Reading, RestLimits
+from farm.model.task import TaskSpec, ThermalPolicy
+from workers.attempt.cooling import Gate
+from workers.attempt.forecast import forecast_for, warming_of
+
+LIMITS = RestLimits(cool={"chip": 45}, hot={"chip": 65})
+CAPS_FROM = 78
+
+
+def task(tokens, **params):
+    params = {"decode_tokens": tokens, **params}
+    return TaskSpec(kind="benchmark", engine="e", engine_kind="command", params=params)
+
+
+def reading(chip, at=0.0):
+    clock = Clock(name="cpu0", processor="cpu", top_mhz=3000, cap_mhz=3000 if chip < CAPS_FROM else 2000)
+    return Reading(at=at, chip_c=chip, skin_c=30, clocks=(clock,))
+
+
+def chip_after(start, seconds):
+    return 90 - (90 - start) * math.exp(-seconds / 20)
+
+
+def ran(seconds, start=40, status=0, **params):
+    """A token takes a second."""
+    trace = tuple(reading(chip_after(start, at), at) for at in range(1, seconds + 1))
+    step = StepResult(step=Step(name="run", argv=("e",)), exit_status=status, started=0, seconds=seconds)
+    gate = GateRecord(reading=reading(start))
+    return Evidence(task=task(seconds, **params), gate=gate, trace=trace, steps=(step,))
+
+
+@pytest.fixture
+def known():
+    return [warming_of(ran(seconds, start)) for seconds, start in ((5, 58), (20, 40), (40, 40))]
+
+
+def starts(known, tokens, chip, history=None, **policy):
+    forecast = forecast_for(task(tokens), Inputs(), known)
+    gate = Gate(ThermalPolicy(**policy), LIMITS, history or HeatHistory(), forecast=forecast)
+    return gate.decide([reading(chip)]) is not None
+
+
+def test_a_curve_ends_where_the_phone_was_held_back():
+    warming = warming_of(ran(40))
+    assert warming.curve[-1][:2] == (28, chip_after(40, 28))
+    assert warming.held_at == chip_after(40, 29)
+
+
+@pytest.mark.parametrize("evidence", [ran(10, status=1), ran(10, sustained=60)])
+def test_a_crash_and_a_sustained_benchmark_teach_nothing(evidence):
+    assert warming_of(evidence) is None
+
+
+def test_a_phone_whose_caps_cannot_be_read_teaches_nothing():
+    evidence = ran(10)
+    blind = tuple(each.model_copy(update={"clocks": ()}) for each in evidence.trace)
+    assert warming_of(evidence.model_copy(update={"trace": blind})) is None
+
+
+@pytest.mark.parametrize(("seconds", "start"), [(5, 60), (5, 35), (20, 52), (20, 30)])
+def test_the_peak_is_foreseen_from_another_start(known, seconds, start):
+    forecast = forecast_for(task(seconds), Inputs(), known)
+    assert forecast.peak(reading(start)) == pytest.approx(chip_after(start, seconds), abs=1)
+
+
+def test_a_short_task_starts_warm_and_a_long_one_waits_past_cool(known):
+    assert starts(known, 5, 60)
+    assert not starts(known, 20, 60)
+    assert starts(known, 20, 50)
+    assert not starts(known, 40, 44)
+
+
+def test_without_a_history_only_a_cool_phone_starts():
+    assert (starts([], 5, 60), starts([], 5, 44)) == (False, True)
+
+
+def test_the_jobs_own_limit_holds_whatever_is_foreseen(known):
+    assert (starts(known, 5, 50, start_below=40), starts(known, 5, 39, start_below=40)) == (False, True)
+
+
+def test_a_retry_does_not_trust_the_forecast(known):
+    assert not starts(known, 5, 55, HeatHistory(throttled=(HeatRecord(start={"chip": 60}),)))
+
+
+def test_a_task_unlike_any_before_is_taken_to_be_as_long_as_the_longest(known):
+    assert forecast_for(task(5, threads=8), Inputs(), known).seconds == 40
+    assert forecast_for(task(5, threads=8), Inputs(), known[:1]) is None
