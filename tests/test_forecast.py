@@ -93,3 +93,8 @@ def test_a_retry_does_not_trust_the_forecast(known):
 def test_a_task_unlike_any_before_is_taken_to_be_as_long_as_the_longest(known):
     assert forecast_for(task(5, threads=8), Inputs(), known).seconds == 40
     assert forecast_for(task(5, threads=8), Inputs(), known[:1]) is None
+
+
+def test_a_cap_too_slight_for_the_verdict_forbids_a_warm_start_but_not_a_cool_one(known):
+    known[-1] = known[-1].model_copy(update={"capped_at": 70})
+    assert (starts(known, 20, 50), starts(known, 20, 44)) == (False, True)

@@ -35,18 +35,11 @@ def held_clocks(evidence: Evidence, processors: Collection[Processor]) -> list[H
     return [clock for clock in held if clock]
 
 
-def is_held_back(reading: Reading, evidence: Evidence) -> bool | None:
-    """In this one sample. None if no cap of the processor that the task asked for can be read.
-
-    Half the margin is enough, so that no start aims for a cap that only just escapes the verdict.
-    """
+def cap_depth(reading: Reading, evidence: Evidence) -> float | None:
+    """The share that the deepest cap takes in this sample, of the processor that the task asked for."""
     clocks = working_clocks(reading.clocks, ["gpu" if evidence.task.wants_accelerator else "cpu"], evidence)
-    lowered = [
-        clock.cap_mhz < (_normal_cap(clock, evidence) or 0) * (1 - CAP_MARGIN / 2)
-        for clock in clocks
-        if clock.cap_mhz
-    ]
-    return bool(reading.status) or any(lowered) if lowered else None
+    caps = ((clock.cap_mhz, _normal_cap(clock, evidence)) for clock in clocks)
+    return max((1 - cap / normal for cap, normal in caps if cap and normal), default=None)
 
 
 def working_clocks(

@@ -114,6 +114,8 @@ class Warming(Frozen):
     """Seconds, chip and body: at its start, and then for as long as nothing held it back."""
     held_at: float | None = None
     """The chip's temperature when something first did."""
+    capped_at: float | None = None
+    """Its temperature at the first cap, even one too slight for the verdict `throttled`."""
 
 
 class HeatHistory(Frozen):

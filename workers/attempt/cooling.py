@@ -48,7 +48,7 @@ class Gate:
             ceiling = self.limits.hot | self._jobs_limit
             if forecast.excess(now) <= 0 and _all_below(now, ceiling):
                 return record.model_copy(update={"forecast_c": round(forecast.peak(now), 1)})
-            if forecast.has_met_limit:
+            if forecast.peak(now) > forecast.cool_limit:
                 return None
         return record if _all_below(now, self._targets(idle)) else None
 

@@ -1,16 +1,19 @@
 """How warm a phone may start a benchmark, from how earlier ones warmed it.
 
 The chip's peak is read off the curve of an earlier task, and moved by as much of the difference between the
-two starts as lasts until then. It must stay below the temperature at which this phone has been held back.
+two starts as lasts until then. A warm start must stay clear of every cap, and a cool one of those that
+would make it `throttled`.
 """
 
 import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import ge
 from itertools import pairwise, takewhile
 
-from farm.checks.clocks import is_held_back
+from farm.checks.clocks import CAP_MARGIN, cap_depth
 from farm.model.artifact import Inputs
 from farm.model.evidence import Evidence
 from farm.model.heat import Reading, Warming
@@ -27,16 +30,18 @@ _LEAST_COVER = 0.6
 """A curve says nothing of a task of which it spans less than this."""
 _CHIP, _BODY = 1, 2
 # Each start may be this much warmer than any before it, and so may each peak until the phone shows its limit.
-_STEP_C = {_CHIP: 5.0, _BODY: 1.0}
-_PEAK_STEP_C = 1.0
+_STEP_C = {_CHIP: 8.0, _BODY: 1.0}
+_PEAK_STEP_C = 1.5
+_SLIGHTEST_CAP = 0.02
 
 
 @dataclass(frozen=True)
 class Forecast:
     seconds: float
     curves: Sequence[Warming]
-    limit: float
-    has_met_limit: bool
+    warm_limit: float
+    """The highest peak for a start above the limit for cool."""
+    cool_limit: float
     warmest_start: tuple[float, float]
 
     def peak(self, now: Reading) -> float:
@@ -45,9 +50,9 @@ class Forecast:
         return max(_peak(each, self.seconds, now.chip_c, now.body_c) for each in self.curves)
 
     def excess(self, now: Reading) -> float:
-        """The degrees by which it is still too warm to start."""
+        """The degrees by which it is still too warm for a warm start."""
         chip, body = self.warmest_start
-        return max(self.peak(now) - self.limit, (now.chip_c or 0) - chip, (now.body_c or 0) - body)
+        return max(self.peak(now) - self.warm_limit, (now.chip_c or 0) - chip, (now.body_c or 0) - body)
 
 
 def forecast_for(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> Forecast | None:
@@ -66,13 +71,15 @@ def forecast_for(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> 
 
     if not (curves := covering(alike) or covering(earlier)):
         return None
+    capped_at = min((each.capped_at for each in earlier if each.capped_at is not None), default=math.inf)
     held_at = min((each.held_at for each in earlier if each.held_at is not None), default=math.inf)
-    free = [chip for each in earlier for _, chip, _ in each.curve if chip < held_at]
-    if not free:
+    chips = [chip for each in earlier for _, chip, _ in each.curve]
+    uncapped, unheld = (max((c for c in chips if c < at), default=-math.inf) for at in (capped_at, held_at))
+    if uncapped == -math.inf:
         return None
     chip, body = (max(each.curve[0][node] for each in earlier) + _STEP_C[node] for node in (_CHIP, _BODY))
-    limit = min(max(free) + _PEAK_STEP_C, (max(free) + held_at) / 2)
-    return Forecast(seconds, curves, limit, held_at < math.inf, (chip, body))
+    warm_limit = min(uncapped + _PEAK_STEP_C, (uncapped + capped_at) / 2)
+    return Forecast(seconds, curves, warm_limit, (unheld + held_at) / 2, (chip, body))
 
 
 def warming_of(evidence: Evidence) -> Warming | None:
@@ -93,10 +100,12 @@ def warming_of(evidence: Evidence) -> Warming | None:
         return None
     ended = last.started + last.seconds
     trace = [each for each in evidence.trace if began < each.at <= ended]
-    held = [is_held_back(each, evidence) for each in trace]
-    if None in held:
+    depths = [1 if each.status else cap_depth(each, evidence) for each in trace]
+    if None in depths:
         return None
-    free = len(list(takewhile(lambda each: not each, held)))
+    uncapped, free = (
+        len(list(takewhile(partial(ge, most), depths))) for most in (_SLIGHTEST_CAP, CAP_MARGIN)
+    )
     points = [
         (round(max(each.at - began, 0), 2), each.chip_c, each.body_c)
         for each in (gate.reading, *trace[:free])
@@ -111,6 +120,7 @@ def warming_of(evidence: Evidence) -> Warming | None:
         seconds=round(ended - began, 2),
         curve=tuple(points[index] for index in kept),
         held_at=trace[free].chip_c if free < len(trace) else None,
+        capped_at=trace[uncapped].chip_c if uncapped < len(trace) else None,
     )
 
 
