@@ -19,13 +19,18 @@ _MASK = b"***"
 _TOO_PLAIN = re.compile(r".{0,5}|[\d.]{0,7}", re.DOTALL)
 
 
+def as_sent(text: str) -> bytes:
+    """As a device gets it, whatever this computer's locale."""
+    return text.encode(errors="surrogateescape")
+
+
 def encrypted(secret: Secret, key_file: Path) -> Secret:
     """The key stays beside the store, so a later `farm resume` can run what a copy of the store cannot."""
     assert secret.value is not None
     try:
         if not key_file.exists():
             _write_key(key_file)
-        token = Fernet(key_file.read_bytes()).encrypt(os.fsencode(secret.value))
+        token = Fernet(key_file.read_bytes()).encrypt(as_sent(secret.value))
     except OSError as error:
         raise UserError(f"{key_file}: cannot be used: {error.strerror}.") from None
     except ValueError:
@@ -55,7 +60,9 @@ def value_of(secret: Secret) -> str:
     if secret.key_file is None:
         return secret.value
     try:
-        return os.fsdecode(Fernet(Path(secret.key_file).read_bytes()).decrypt(secret.value))
+        return (
+            Fernet(Path(secret.key_file).read_bytes()).decrypt(secret.value).decode(errors="surrogateescape")
+        )
     except (OSError, ValueError, InvalidToken):
         raise UserError(
             f"the secret {secret.name} was encrypted with {secret.key_file}, which is gone or has changed. "
@@ -72,16 +79,14 @@ def masked(output: bytes, values: Iterable[str]) -> bytes:
 
 def spellings_of(values: Iterable[str]) -> list[bytes]:
     """The longest first."""
-    return sorted(
-        {os.fsencode(each) for value in values for each in _spellings(value)}, key=len, reverse=True
-    )
+    return sorted({as_sent(each) for value in values for each in _spellings(value)}, key=len, reverse=True)
 
 
 def _spellings(value: str) -> Iterator[str]:
     """As programs print it: plain, in a URL, in JSON, in a shell's trace, or a line at a time."""
     for part in (value, *url_credentials(value)):
         yield f":{part}@"
-        raw = os.fsencode(part)
+        raw = as_sent(part)
         escaped = (quote(raw), quote(raw, safe=""), quote_plus(raw), part.replace("'", "'\\''"))
         in_json = (json.dumps(part, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
         if not _TOO_PLAIN.fullmatch(part):

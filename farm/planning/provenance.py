@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from farm.config.document import Document
-from farm.config.secret_values import masked
+from farm.config.secret_values import as_sent, masked
 from farm.model.errors import UserError
 from farm.model.plan import Plan
 from farm.model.provenance import LONGEST_NOTE, CiJob, Provenance, checked_labels
@@ -36,7 +36,7 @@ def provenance_of(file: JobFile) -> Provenance:
 
 def public_text(text: str, document: Document | None) -> str:
     secrets = document.secret_values if document else ()
-    return without_private_parts(masked(os.fsencode(text), secrets).decode(errors="replace"))
+    return without_private_parts(masked(as_sent(text), secrets).decode(errors="replace"))
 
 
 def public_job_text(document: Document) -> str:

@@ -143,6 +143,7 @@ def test_an_import_that_is_stopped_half_way_does_not_block_the_next(bench, monke
         if not cleans_up:
             patch.setattr(saving._Draft, "discard", lambda *_: None)
         farm("import", "sweep.txt", status=130)
+    monkeypatch.setattr("farm.store.workers.SILENCE", 0)
     assert [run.state for run in bench.farm.runs()] == ["interrupted"] * (not cleans_up)
     assert len(results("sweep.txt", status=1)) == 2
     assert [(run.state, run.tasks) for run in bench.farm.runs()] == [("done", 2)]

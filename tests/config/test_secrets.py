@@ -61,7 +61,9 @@ def leaked(text):
 
 def as_in_a_fleet(monkeypatch, variables):
     request = planner.Request
-    monkeypatch.setattr(planner, "Request", lambda devices, purpose, _: request(devices, purpose, variables))
+    monkeypatch.setattr(
+        planner, "Request", lambda devices, purpose, _, **more: request(devices, purpose, variables, **more)
+    )
 
 
 def test_secrets_reach_the_engine_and_repro_but_are_neither_stored_nor_shown(workbench, job, lab):

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 from farm.model.errors import UserError
 from tests.report.made_up import farm_says, finding, result, speed, store_run
@@ -127,13 +128,12 @@ def test_the_ascend_field_logs_give_the_support_table(shared, workbench):
 
 
 def test_the_documented_script_runs(workbench, capsys):
-    (workbench.folder / "jobs").mkdir()
-    workbench.job(file="smollm.yaml").rename("jobs/smollm.yaml")
-    for needed in ("build", "model.bin"):
-        Path(needed).rename(f"jobs/{needed}")
     script = re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1]
-    exec(script, {})
-    assert capsys.readouterr().out == "tiny None ok 100.0\n"
+    job = yaml.safe_load(workbench.job(benchmark={"threads": [1, 2]}).read_text())
+    job["engine"]["run"].append("{threads}")
+    exec(re.sub(r"job = \{.*?\n\}", "", script, flags=re.DOTALL), {"job": job})
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]
+    assert rows == [["0", "here", "1", "ok", "100.0"], ["1", "here", "2", "ok", "100.0"]]
 
 
 def test_the_docs_name_all_that_is_public():

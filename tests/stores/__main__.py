@@ -3,13 +3,14 @@
 import json
 import sqlite3
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from farm.lab import Lab, standins
-from farm.store import alerts
+from farm.store import alerts, workers
 from farm.store.database import REVISION
 from tests.jobs import Workbench
 from tests.stores import contents
@@ -51,6 +52,7 @@ with (
 ):
     bench = Workbench(Path(folder), patch)
     fill(bench, lab)
+    time.sleep(workers.SILENCE)  # Until then, the waiting run reads as just started.
     with (
         closing(sqlite3.connect(bench.farm.database.address)) as store,
         (HERE / f"{REVISION}.sql").open("x") as file,

@@ -205,3 +205,9 @@ def test_python_bisects(workbench):
     found = workbench.farm.bisect(JOB | {"engine": ENGINE}, builds="b[123]")
     assert Path(found.culprit).name == "b2"
     assert found.as_json()["run"] == found.run == workbench.farm.run("mine").id
+
+
+def test_labels_and_secrets_need_no_utf8_locale(workbench):
+    job = workbench.job(labels={"ticket": "Größe 7"}, setup=["true ${API_TOKEN:-größeres}"])
+    workbench.cli("submit", job, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert workbench.json("runs")["runs"][0]["labels"] == {"ticket": "Größe 7"}

@@ -12,7 +12,7 @@ from farm.model.heat import Reading
 from farm.model.plan import Plan, PlannedTask, Pool
 from farm.model.verdict import Verdict
 from farm.scheduler.scheduler import Scheduler
-from farm.store import attempts, devices, imports, runs, tasks, workers
+from farm.store import attempts, devices, runs, tasks, workers
 from farm.web import view_cache
 from farm.web.report import html_report
 from tests.web import troubled
@@ -257,8 +257,7 @@ def test_a_deleted_run_leaves_every_page(page, own_farm, monkeypatch):
         expect(page.locator(".series").first).to_contain_text("in 3 runs")
         assert page.request.get(f"{url}api/runs/r1..r3").json()["total"] == 3
         with own_farm.database.write() as tx:
-            tx.execute(sa.text("delete from pool_members"))
-            imports.remove(tx, 2)
+            runs.remove(tx, 2)
         refresh(page)
         assert "in 2 runs" in page.locator(".series").first.text_content()
         assert page.request.get(f"{url}api/runs/r1..r3").json()["total"] == 2
