@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 def expire_leases(tx: Transaction, lease_seconds: float) -> None:
-    for attempt in attempts.silent(tx, "claimed", lease_seconds):
+    for attempt in attempts.silent(tx, lease_seconds):
         log.warning("lease expired", attempt=show_id("attempt", attempt.id), device=attempt.device)
         attempts.expire(tx, attempt.id, rulings.worker_lost(attempt.worker, lease_seconds))
         # A new lease to a dead worker would only make the result that it kept on disk count for nothing.
@@ -44,10 +44,7 @@ def withdraw_undeliverable(tx: Transaction) -> None:
 
 def unclaimed(tx: Transaction) -> list[Lease]:
     """Their messages may have been lost with Redis. Sending one twice does no harm."""
-    waiting = attempts.silent(tx, "sent", RESEND_AFTER)
-    if waiting:
-        attempts.touch(tx, [attempt.id for attempt in waiting])
-    return [Lease(attempt.id, attempt.worker or "") for attempt in waiting]
+    return [Lease(*each) for each in attempts.renew_unclaimed(tx, RESEND_AFTER)]
 
 
 def give_up_on_devices(tx: Transaction) -> None:

@@ -99,8 +99,8 @@ def in_state(tx: Transaction, *states: AttemptState, worker: str | None = None) 
     return _records(tx, attempts.c.state.in_(states), attempts.c.worker == worker if worker else sa.true())
 
 
-def silent(tx: Transaction, state: AttemptState, seconds: float) -> list[AttemptRecord]:
-    return _records(tx, attempts.c.state == state, attempts.c.heartbeat_at < tx.now - seconds)
+def silent(tx: Transaction, seconds: float) -> list[AttemptRecord]:
+    return _records(tx, attempts.c.state == "claimed", attempts.c.heartbeat_at < tx.now - seconds)
 
 
 def undeliverable(tx: Transaction) -> list[AttemptRecord]:
@@ -119,8 +119,11 @@ def claim(tx: Transaction, attempt_id: int, worker: str) -> AttemptRecord | None
     return AttemptRecord(**row) if row else None
 
 
-def touch(tx: Transaction, attempt_ids: Collection[int]) -> None:
-    tx.execute(attempts.update().where(attempts.c.id.in_(attempt_ids)).values(heartbeat_at=tx.now))
+def renew_unclaimed(tx: Transaction, seconds: float) -> list[tuple[int, str]]:
+    """The id and worker of each attempt that was sent longer ago. They count as sent just now."""
+    overdue = attempts.update().where(attempts.c.state == "sent", attempts.c.heartbeat_at < tx.now - seconds)
+    rows = tx.execute(overdue.values(heartbeat_at=tx.now).returning(attempts.c.id, attempts.c.worker))
+    return sorted((row.id, row.worker) for row in rows)
 
 
 def heartbeat(tx: Transaction, phases: Mapping[int, Phases]) -> dict[int, Literal["cancelled", "lost"]]:

@@ -40,8 +40,11 @@ class Json(TypeDecorator[Any]):
         return None if value is None else self._adapter.dump_json(value).decode()
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else self.read(value)
+
+    def read(self, text: str) -> Any:
         try:
-            return None if value is None else self._adapter.validate_json(value)
+            return self._adapter.validate_json(text)
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
             raise DamagedRecordError(

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import starmap
 
 import sqlalchemy as sa
 
+from farm.model.task import TaskSpec
 from farm.store import tasks as task_store
 from farm.store import workers
+from farm.store.columns import Json
 from farm.store.database import Transaction
 from farm.store.tables import attempts, devices, pool_members, pools, runs, slots, tasks
 
@@ -57,9 +60,13 @@ class Lease:
     worker: str
 
 
+_SPEC, _KNOWN_SPECS = Json(TaskSpec), 1024
 # Ordered as the index is, so that a long queue costs no more than a short one.
 _QUEUED = (
-    sa.select(*(tasks.c[name] for name in list(Candidate.__dataclass_fields__)[:-1]), tasks.c.spec)
+    sa.select(
+        *(tasks.c[name] for name in list(Candidate.__dataclass_fields__)[:-1]),
+        sa.type_coerce(tasks.c.spec, sa.Text),
+    )
     .where(tasks.c.pool_id == sa.bindparam("pool"), tasks.c.state == "queued")
     .order_by(tasks.c.pinned_device, tasks.c.id)
 )
@@ -115,10 +122,13 @@ def candidates(tx: Transaction, pool_id: int, device_ids: Collection[str], limit
         *(tx.execute(_PINNED, {"pool": pool_id, "devices": list(device_ids)}) if device_ids else ()),
         *tx.execute(_UNPINNED, {"pool": pool_id, "limit": limit}),
     ]
-    return [
-        Candidate(*row[:-1], model_hashes=tuple(i.model and i.model.digest for i in row.spec.inputs))  # type: ignore[misc]
-        for row in rows
-    ]
+    return [Candidate(*row[:-1], model_hashes=_model_hashes(row[-1])) for row in rows]  # type: ignore[misc]
+
+
+@lru_cache(_KNOWN_SPECS)
+def _model_hashes(spec: str) -> tuple[str | None, ...]:
+    """The head of a queue is looked at in step after step."""
+    return tuple(each.model and each.model.digest for each in _SPEC.read(spec).inputs)
 
 
 def slot_counts(tx: Transaction, device_ids: Collection[str]) -> dict[str, int]:
