@@ -86,7 +86,7 @@ def test_the_scheduler_can_import_it_without_numpy():
 @pytest.mark.parametrize("drift", [simulation.linear, simulation.warm_up(2)], ids=["linear", "warm-up"])
 def test_pairing_sees_through_drift_that_fools_a_then_b(drift):
     scenario = simulation.Scenario("hot phone", drift)
-    rates = simulation.rates(scenario, simulation.paired, trials=150)
+    rates = simulation.rates(scenario, simulation.paired, trials=400)
     assert rates.found >= 0.9
     assert rates.false_alarms <= 0.05
     assert simulation.rates(scenario, simulation.a_then_b, trials=30).false_alarms > 0.3
@@ -101,14 +101,15 @@ def test_a_fifth_slower_is_found_among_outliers_on_two_metrics():
     assert rates.false_alarms <= 0.1
 
 
-def test_intervals_hold_at_the_noise_where_stopping_early_is_a_matter_of_luck():
+@pytest.mark.parametrize(("noise", "ratio"), [(0.015, 0.96), (0.03, 0.89)], ids=["tight", "clear"])
+def test_intervals_hold_at_the_noise_where_stopping_early_is_a_matter_of_luck(noise, ratio):
     rng = random.Random(1)
     changes = [
-        simulation.paired([[math.exp(rng.gauss(0, 0.015)) for _ in range(24)]], 0.9, seed)[0]
+        simulation.paired([[math.exp(rng.gauss(0, noise)) for _ in range(24)]], ratio, seed)[0]
         for seed in range(400)
     ]
     assert 100 < sum(change.n[0] < 12 for change in changes) < 300
-    assert sum(change.low <= 0.9 <= change.high for change in changes) >= 0.94 * len(changes)
+    assert sum(change.low <= ratio <= change.high for change in changes) >= 0.94 * len(changes)
 
 
 def test_more_metrics_add_no_false_alarms_and_cost_prefill_and_decode_little():
