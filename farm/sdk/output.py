@@ -25,27 +25,41 @@ _CRASH = re.compile(
 )
 _ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
 _TELLING_CHARACTERS = 1024
-_MOST_SHAPES = 8192
+_MOST_SHAPES, _MOST_BYTES_OF_SHAPES = 8192, 2**20
+_MOST_LINES, _LONGEST_KEPT = 4096, 256
 
 _Sort = TypeVar("_Sort")
 
 
 def by_shape(classify: Callable[[str], _Sort]) -> Callable[[str], _Sort]:
     """Speeds up sorting a long log's lines: only a line's start counts, and its digits do not."""
-    known: dict[bytes, _Sort] = {}
+    return _Sorts(classify).__getitem__
 
-    def remembered(line: str) -> _Sort:
+
+class _Sorts(dict[str, _Sort]):
+    """By line. Logs repeat themselves and are read in several passes, and a known line runs no Python."""
+
+    def __init__(self, classify: Callable[[str], _Sort]) -> None:
+        self._classify = classify
+        self._of_shape: dict[bytes, _Sort] = {}
+        self._bytes_of_shapes = 0
+
+    def __missing__(self, line: str) -> _Sort:
         start = line[:_TELLING_CHARACTERS]
-        shape = start.encode(errors="replace").translate(_ONE_DIGIT)
+        shape = start.encode("utf-8", "replace").translate(_ONE_DIGIT)
         try:
-            return known[shape]
+            sort = self._of_shape[shape]
         except KeyError:
-            if len(known) >= _MOST_SHAPES:
-                known.clear()
-            known[shape] = sort = classify(start)
-            return sort
-
-    return remembered
+            if len(self._of_shape) >= _MOST_SHAPES or self._bytes_of_shapes >= _MOST_BYTES_OF_SHAPES:
+                self._of_shape.clear()
+                self._bytes_of_shapes = 0
+            self._bytes_of_shapes += len(shape)
+            sort = self._of_shape[shape] = self._classify(start)
+        if len(line) <= _LONGEST_KEPT:
+            if len(self) >= _MOST_LINES:
+                self.clear()
+            self[line] = sort
+        return sort
 
 
 @by_shape
@@ -55,12 +69,13 @@ def is_crash(line: str) -> bool:
 
 
 def strip_ansi(text: str) -> str:
-    return _ANSI.sub("", text)
+    return _ANSI.sub("", text) if "\x1b" in text else text
 
 
 def decode(output: bytes) -> str:
     """Any bytes as text, without colours, and with a plain newline at each line's end."""
-    return strip_ansi(output.decode(errors="replace")).replace("\r\n", "\n").replace("\r", "\n")
+    text = strip_ansi(output.decode(errors="replace"))
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def number(text: str) -> float | None:

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import pytest
 
@@ -26,3 +27,15 @@ def test_lines_that_differ_only_in_their_digits_are_sorted_once():
     for line in ("took 12 ms", "took 34 ms", "failed"):
         classify(line)
     assert asked == ["took 12 ms", "failed"]
+
+
+def test_sorting_lines_keeps_only_so_many_of_them():
+    classify = by_shape(len)
+    tracemalloc.start()
+    try:
+        for index in range(50_000):
+            line = f"{index:x}".rjust(250)
+            assert classify(line) == classify(line) == 250
+        assert tracemalloc.get_traced_memory()[1] < 6 * 2**20
+    finally:
+        tracemalloc.stop()
