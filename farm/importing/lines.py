@@ -10,7 +10,7 @@ from pathlib import Path
 
 from farm.importing.log_patterns import is_failure, is_result
 from farm.model.errors import UserError
-from farm.sdk.output import strip_ansi
+from farm.sdk.output import by_shape, strip_ansi
 
 Line = tuple[int, str]
 
@@ -72,6 +72,10 @@ def read_lines(path: Path) -> Iterator[Line]:
             number, previous = 1, ""
             parts = iter(partial(text.readline, _LONGEST_LINE), "")
             for part, following in pairwise(chain(parts, [""])):
+                if _is_bare(part):
+                    yield number, part[:-1]
+                    number, previous = number + 1, part
+                    continue
                 if _is_chat_prompt(part, previous, following):
                     yield number, strip_ansi(part).removesuffix("\n")
                 elif part != "\n" or previous != "\n":
@@ -86,6 +90,12 @@ def _refuse_unless_text(path: Path, sample: str) -> None:
         raise UserError(f"{path}: the log is empty. Save both streams of the engine, as in '> run.log 2>&1'.")
     if len(_NOT_TEXT.findall(sample)) > len(sample) / 5:
         raise UserError(f"{path}: this is a binary file, not a log. If it is compressed, unpack it first.")
+
+
+@by_shape
+def _is_bare(part: str) -> bool:
+    """Whether this is a whole line with words in it, which nothing has been added to."""
+    return part.endswith("\n") and part != "\n" and _as_printed(part[:-1]) == part[:-1]
 
 
 def _is_chat_prompt(line: str, previous: str, following: str) -> bool:

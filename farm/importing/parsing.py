@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from farm.checks.failure_rules import find_hits
@@ -75,7 +75,7 @@ def _with_kinds(segments: Iterable[Segment], kind: str | None) -> Iterator[Segme
         kind = segment.kind or kind
         if kind or any(is_failure(text) or is_result(text) for _, text in segment.lines):
             waiting.append(segment)
-            size += sum(map(weight, segment.lines))
+            size += 0 if kind else sum(map(weight, segment.lines))
         if kind or size > MOST_CHARACTERS:
             yield from (replace(waited, kind=kind) for waited in waiting)
             waiting, size = [], 0
@@ -159,7 +159,7 @@ def _results(
 ) -> list[ImportedBlock | Unread]:
     outline = segment.outline
     results: list[ImportedBlock | Unread] = []
-    texts = {text for block in blocks for text in block.text.split("\n")}
+    texts = set(chain.from_iterable(block.text.split("\n") for block in blocks))
     for block in blocks:
         if block.unread:
             results.append(_excerpt((block.line, block.text.strip()), block.unread))
@@ -170,8 +170,9 @@ def _results(
                 block.line, kind, outline.text, model, quantization, block.params, block.text, block.kind
             )
         )
-    left = [(index, line) for index, line in enumerate(lines) if line[1] not in texts and is_result(line[1])]
-    results += [_excerpt(line, _STRAY_CRASH) for line in lines if line[1] not in texts and is_crash(line[1])]
+    unused = [(index, line) for index, line in enumerate(lines) if line[1] not in texts]
+    left = [(index, line) for index, line in unused if is_result(line[1])]
+    results += [_excerpt(line, _STRAY_CRASH) for _, line in unused if is_crash(line[1])]
     if left:
         # An engine may have joined or reshaped the lines that it read.
         read = read | figures("\n".join(texts))

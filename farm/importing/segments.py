@@ -31,8 +31,7 @@ def weight(line: Line) -> int:
 
 def cut_segments(lines: Iterable[Line], engines: Mapping[str, Engine]) -> Iterator[Segment]:
     cutter = _Cutter(engines)
-    for line in lines:
-        yield from cutter.feed(line)
+    yield from cutter.feed(lines)
     yield from cutter.finish()
 
 
@@ -49,19 +48,26 @@ class _Cutter:
         self._could_be = set(engines)
         """The engines that know every known line of this segment."""
 
-    def feed(self, line: Line) -> Iterator[Segment]:
-        if kinds := self._kinds_of(line[1]):
-            if self._segment.kind not in (None, *kinds) and (fitting := self._could_be.intersection(kinds)):
-                self._segment.kind = min(fitting)
-            yield from self._take_known(line, self._segment.kind if self._segment.kind in kinds else kinds[0])
-            self._could_be.intersection_update(kinds)
-        else:
-            self._held.append(line)
-        self._size += weight(line)
-        if self._size > MOST_CHARACTERS:
-            yield from self._release_held()
-            self._segment.goes_on = True
-            yield self._begin(Segment(self._segment.outline, self._segment.kind))
+    def feed(self, lines: Iterable[Line]) -> Iterator[Segment]:
+        kinds_of, before = self._kinds_of, tuple[str, ...]()
+        for line in lines:
+            text = line[1]
+            kinds = kinds_of(text)
+            if not kinds:
+                self._held.append(line)
+            elif kinds == before:  # The line before has settled which engine and segment these belong to.
+                self._segment.lines.append(line)
+                self._last_known = text
+            else:
+                yield from self._take_known(line, self._choose(kinds))
+                self._could_be.intersection_update(kinds)
+            before = kinds
+            self._size += len(text) + _LINE_COST
+            if self._size > MOST_CHARACTERS:
+                yield from self._release_held()
+                self._segment.goes_on = True
+                yield self._begin(Segment(self._segment.outline, self._segment.kind))
+                before = ()
 
     def finish(self) -> Iterator[Segment]:
         if any(is_failure(text) or is_result(text) for _, text in self._held):
@@ -79,6 +85,12 @@ class _Cutter:
             for kind, engine in self._engines.items()
             if engine.recognises(text) or (program and _is_program_of(engine, program))
         )
+
+    def _choose(self, kinds: tuple[str, ...]) -> str | None:
+        """The engine of a line that these know. It may show that the segment is another's."""
+        if self._segment.kind not in (None, *kinds) and (fitting := self._could_be.intersection(kinds)):
+            self._segment.kind = min(fitting)
+        return self._segment.kind if self._segment.kind in kinds else kinds[0]
 
     def _take_known(self, line: Line, kind: str | None) -> Iterator[Segment]:
         if self._held and kind == self._segment.kind and self._is_one_run(line[1]):
