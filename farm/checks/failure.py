@@ -13,7 +13,7 @@ from farm.sdk.output import decode
 _LAST_LINES = 5
 _SIGILL, _SIGKILL, _NOT_RUNNABLE = 132, 137, (126, 127)
 _MEMORY_KILL = re.compile(r"lowmemorykiller|lmkd|Out of memory: Kill|oom-kill|oom_score_adj -?\d+ to free")
-_TERMINATED = re.compile(rb"^Terminated\b", re.MULTILINE)
+_TERMINATED = re.compile(rb"Terminated\b(?<![^\n]Terminated)")  # `^` in front would be slow
 _COMPLAINT = re.compile(r"error|fail|exception|fatal|panic|what\(\):", re.IGNORECASE)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import yaml
 
@@ -12,7 +13,9 @@ from farm.model.evidence import IMPORTED, StepResult
 from farm.model.patterns import matching
 from farm.model.task import FailureRule
 from farm.sdk.case import Lap
-from farm.sdk.output import decode
+from farm.sdk.output import by_shape, decode
+
+_COUNT = re.compile(r"\{[\d,]+\}")
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,12 @@ def _any_of(patterns: Sequence[str]) -> re.Pattern[str]:
 
 
 @cache
+def _classes() -> Any:
+    return yaml.load(files(__package__).joinpath("failure_rules.yaml").read_bytes(), yaml.CSafeLoader)
+
+
+@cache
 def built_in_rules() -> tuple[Rule, ...]:
-    classes = yaml.load(files(__package__).joinpath("failure_rules.yaml").read_bytes(), yaml.CSafeLoader)
     return tuple(
         Rule(
             entry["code"],
@@ -42,10 +49,17 @@ def built_in_rules() -> tuple[Rule, ...]:
             "general" in entry,
             entry.get("next_step"),
         )
-        for entry in classes
+        for entry in _classes()
         for key in ("proves", "explains")
         if key in entry
     )
+
+
+@cache
+def _any_rule(*, naming_digits: bool) -> re.Pattern[str]:
+    """The built-in patterns that name a digit, as `signal 4` does, or the rest, to which all are alike."""
+    every = (each for entry in _classes() for key in ("proves", "explains") for each in entry.get(key, ()))
+    return _any_of([each for each in every if bool(re.search(r"\d", _COUNT.sub("", each))) == naming_digits])
 
 
 def own_rule(rule: FailureRule) -> Rule:
@@ -80,6 +94,7 @@ def signature(code: str, line: str) -> str:
 _LONGEST_LINE = 600
 _LINES_FROM_CAUSE_TO_PROOF = 20
 # The rules are slow, and most lines of a load log hold none of the words that they look for.
+# tests/engines/test_prefilters.py holds this list to the rules, by every way in which each can match.
 _TROUBLE = re.compile(
     r"err|fail|not |no longer|n't|cannot|unable|invalid|unknown|unsupp|unrecog|unexpected|illegal|assert"
     r"|abort|alloc|memory|signal|corrupt|magic|shape|fault|killed|denied|exce|insufficient|out of range"
@@ -87,6 +102,7 @@ _TROUBLE = re.compile(
     r"|underaligned|instead of|independent"
     r"|nyi|fatal|dcmi|timeout|terminat|17179869184|\be[a-z]\d{4}|[25]07\d{3}"
 )
+_LIKE_A_CODE = re.compile(r"\d{6}")
 _LOGCAT_LINE = re.compile(r"^[\d-]+ [\d:.]+ +\d+ +\d+ [VDIWEF] (?P<tag>[^:]*?) *: (?P<text>.*)")
 _DOTS = re.compile(r"^\.{3,}")
 _ENGINE_TAG = "MNNJNI"
@@ -117,14 +133,43 @@ def engine_lines(step: StepResult, lap: Lap) -> list[str]:
     logged = filter(None, map(_LOGCAT_LINE.match, decode(step.system_log).splitlines()))
     lines = [*decode(step.stderr).splitlines(), *decode(stdout).splitlines()]
     lines += [entry["text"] for entry in logged if entry["tag"] == _ENGINE_TAG]
-    # A message may follow the dots of a progress bar, on their line.
     return [
-        _DOTS.sub("", line)[:_LONGEST_LINE].strip().replace("\0", "") for line in lines if line.strip(". \t")
+        line if tidy else _tidied(line) for line in lines if (tidy := _is_tidy(line)) or line.strip(". \t")
     ]
+
+
+def _tidied(line: str) -> str:
+    # A message may follow the dots of a progress bar, on their line.
+    return _DOTS.sub("", line)[:_LONGEST_LINE].strip().replace("\0", "")
+
+
+@by_shape
+def _is_tidy(line: str) -> bool:
+    return bool(line.strip(". \t")) and _tidied(line) == line
+
+
+@by_shape
+def _may_tell_of_trouble(line: str) -> bool:
+    """Blind to digits, so any figure of a code's length passes. So does a line too long to be seen whole."""
+    return len(line) > _LONGEST_LINE or bool(_TROUBLE.search(line.lower()) or _LIKE_A_CODE.search(line))
+
+
+@by_shape
+def _fits_a_rule_without_digits(line: str) -> bool:
+    return len(line) > _LONGEST_LINE or _any_rule(naming_digits=False).search(line) is not None
+
+
+def _may_fit_a_rule(line: str) -> bool:
+    if _QUOTES_THE_MODEL.search(line) or not _TROUBLE.search(line.lower()):
+        return False
+    return _fits_a_rule_without_digits(line) or _any_rule(naming_digits=True).search(line) is not None
 
 
 def find_hits(lines: Sequence[str], own_rules: Sequence[FailureRule]) -> list[Hit]:
     """In order, without the trouble that the engine had got over."""
+    suspects = set(filter(_may_fit_a_rule, set(filter(_may_tell_of_trouble, lines))))
+    if not (suspects or own_rules):
+        return []
     distinct = [line for line in dict.fromkeys(lines) if not _QUOTES_THE_MODEL.search(line)]
     own = [(own_rule(rule), set(matching(rule.pattern, distinct))) for rule in own_rules]
     hits = []
@@ -133,7 +178,7 @@ def find_hits(lines: Sequence[str], own_rules: Sequence[FailureRule]) -> list[Hi
         hits += [Hit(rule, line, position) for rule, matched in own if line in matched]
         hits += [
             Hit(rule, line, position)
-            for rule in (built_in_rules() if _TROUBLE.search(line.lower()) else ())
+            for rule in (built_in_rules() if line in suspects else ())
             if rule.pattern and rule.pattern.search(line) and (rule.proves or not _WARNING.search(line))
         ]
     proof = next((hit.position for hit in hits if hit.rule.proves and not hit.rule.vague), 0)

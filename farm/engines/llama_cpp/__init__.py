@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from farm.engines.llama_cpp import blocks, build, commands, options, output, stages
@@ -68,9 +69,9 @@ class LlamaCpp(Engine):
         return stages.continues(before, after)
 
     def blocks(self, lines: Sequence[tuple[int, str]]) -> Iterator[Block]:
-        own = [at for at, (_, text) in enumerate(lines) if operator_log.is_own_line(text)]
-        if not own:
+        if not any(map(operator_log.is_own_line, map(itemgetter(1), lines))):
             return blocks.cut(lines)
+        own = [at for at, (_, text) in enumerate(lines) if operator_log.is_own_line(text)]
         # Whatever else one heading holds lies before or after the operator tests, which may end in a crash.
         later = (at for at in range(own[-1], len(lines)) if stages.begins_a_run(lines[at][1]))
         start, end = own[0], next(later, len(lines))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 from farm.engines.llama_cpp.logged_task import bench_params, describe_model, generation_params
 from farm.engines.llama_cpp.rows import Row, header_names, read_rows
@@ -33,15 +34,14 @@ def cut(lines: Sequence[tuple[int, str]]) -> Iterator[Block]:
             continue
         text = _joined(run.inherited + run.lines)
         first = next(line for line, words in run.lines if stage_of(words) is not None)
-        if _is_a_result(run):
+        if _is_a_result(run, _joined(run.lines) if run.inherited else text):
             yield Block(first, text, *describe_model(text, None), generation_params(text))
         elif min(run.stages) <= Stage.GENERATION and Stage.TABLE not in run.stages:
             yield Block(first, text, unread=NO_OUTCOME)
 
 
-def _is_a_result(run: LoggedRun) -> bool:
+def _is_a_result(run: LoggedRun, text: str) -> bool:
     """A run that began and gave no speed is a failure. A scrap of a table or of timings is no result."""
-    text = _joined(run.lines)
     if Stage.ERROR in run.stages or run.crashed or read_timings(text) or read_perplexity(text):
         return True
     if "listening on http" in text and "processing task" not in text:
@@ -65,11 +65,12 @@ def _bench_blocks(run: LoggedRun, rows: list[Row]) -> Iterator[Block]:
     own = {line for row in rows for line, _ in row.lines}
     rest = [entry for entry in run.lines if entry[0] not in own and stage_of(entry[1]) is not Stage.TABLE]
     shared = _shared_log(rest)
+    in_every_block = set(shared)
     # A crash after the speeds belongs to the last of them, and so do the timings that -v adds.
     afterwards = [
         entry
         for entry in rest
-        if (entry[0] > last_row or stage_of(entry[1]) is Stage.TIMINGS) and entry not in shared
+        if (entry[0] > last_row or stage_of(entry[1]) is Stage.TIMINGS) and entry not in in_every_block
     ]
     log = _joined(shared)
     # A row is printed only when its test has ended, so it is a later one that was stopped.
@@ -115,4 +116,4 @@ def _groups(rows: list[Row]) -> list[list[Row]]:
 
 
 def _joined(lines: Sequence[tuple[int, str]]) -> str:
-    return "".join(f"{text}\n" for _, text in lines)
+    return "\n".join([*map(itemgetter(1), lines), ""])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from farm.engines.llama_cpp.clues import CluedPattern
 from farm.engines.llama_cpp.devices import families_meant, family_of
 from farm.plugin import Placement
 
@@ -20,12 +21,17 @@ _ABSENT = {
     "htp": r"ggml-hex: failed to (?:(?:create|open) (?:device/)?session|load |dlsym )",
 }
 FALLBACK = "|".join(_ABSENT.values())
-_SAYS_ABSENT = {family: re.compile(pattern) for family, pattern in _ABSENT.items()}
+_SAYS_ABSENT: dict[str | None, re.Pattern[str] | CluedPattern] = {
+    family: re.compile(pattern) if family else CluedPattern(pattern, clues=("GPU",))
+    for family, pattern in _ABSENT.items()
+}
 _SOFTWARE = re.compile(r"llvmpipe|lavapipe|softpipe|swiftshader|basic render driver|^(?:pthread|cpu)-", re.I)
 _IN_USE = re.compile(r": using device (?P<device>\S+) \((?P<name>.*)")
 _LISTED = {
-    "vulkan": re.compile(r"(?:ggml_vulkan: [0-9]+ = |^Vulkan[0-9]+: |ggml_vulkan: Using )(?P<name>.*)", re.M),
-    "opencl": re.compile(r"ggml_opencl: (?:selecting )?device: '(?P<name>.*)"),
+    "vulkan": CluedPattern(
+        r"(?:ggml_vulkan: [0-9]+ = |^Vulkan[0-9]+: |ggml_vulkan: Using )(?P<name>.*)", re.M, clues=("ulkan",)
+    ),
+    "opencl": CluedPattern(r"ggml_opencl: (?:selecting )?device: '(?P<name>.*)", clues=("ggml_opencl: ",)),
 }
 _DROPPED = re.compile(r"ggml_opencl: drop unsupported device")
 
@@ -69,7 +75,7 @@ def _software_device(log: str, backend: str, families: Collection[str]) -> str |
 
 
 def _another_remains(log: str) -> bool:
-    return 0 < len(_DROPPED.findall(log)) < len(_LISTED["opencl"].findall(log))
+    return 0 < len(_DROPPED.findall(log)) < len(list(_LISTED["opencl"].finditer(log)))
 
 
 def _line_of(found: re.Match[str]) -> str:

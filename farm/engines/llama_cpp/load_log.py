@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from farm.engines.llama_cpp.clues import CluedPattern
 from farm.engines.llama_cpp.devices import is_host
 from farm.plugin import Placement, names_experts
 
@@ -11,15 +12,22 @@ _BEFORE_BUFFERS = re.compile(r"llama_model_loader: |print_info: |llm_load_print_
 _USING = re.compile(r": using device (\S+)")
 _OFFLOADED = re.compile(r"offloaded ([0-9]{1,6})/([0-9]{1,6}) layers to GPU")
 _SIZE = r"buffer size = +([0-9]{1,12}\.[0-9]+) MiB"
-_WEIGHTS = re.compile(rf"load_tensors: +(\S+) (?:model )?{_SIZE}")
-_WORKING = re.compile(rf": +(\S+) +(?:KV|compute) {_SIZE}")
+_WEIGHTS = CluedPattern(rf"load_tensors: +(\S+) (?:model )?{_SIZE}", clues=("buffer size =",))
+_WORKING = CluedPattern(rf": +(\S+) +(?:KV|compute) {_SIZE}", clues=("buffer size =",))
 # One count, or that of a full batch and that of a single token.
-_SPLITS = re.compile(
+_SPLITS = CluedPattern(
     r"\bgraph\b[^\n]{0,80}?\bsplits ?[=:] ([0-9]{1,9})"
-    r"(?:(?: \(with bs=[0-9]+\),| /) ([0-9]{1,9})(?: \(with bs=1\))?)?(?:, [a-z][^\n]*|[ \t]*)\n"
+    r"(?:(?: \(with bs=[0-9]+\),| /) ([0-9]{1,9})(?: \(with bs=1\))?)?(?:, [a-z][^\n]*|[ \t]*)\n",
+    clues=("splits",),
 )
-_FILE_SIZE = re.compile(r"(?:file|model) size += ([0-9]{1,9}\.[0-9]+) ([MG])iB")
-_EXPERTS = re.compile(r"\bn_expert += [1-9]|\.expert_count +u32 += [1-9]|draft acceptance|n_drafted +=")
+_FILE_SIZE = CluedPattern(
+    r"(?:file|model) size += ([0-9]{1,9}\.[0-9]+) ([MG])iB", clues=("file size", "model size")
+)
+_EXPERTS = CluedPattern(
+    r"\bn_expert += [1-9]|\.expert_count +u32 += [1-9]|draft acceptance|n_drafted +=",
+    clues=("expert", "draft"),
+)
+_NO_EXPERTS = CluedPattern(r"\bn_expert += 0", clues=("n_expert",))
 _LEAST_ACCOUNTED = 0.6
 
 
@@ -28,11 +36,11 @@ def read_placement(log: str, *, whole: bool, model_bytes: int | None = None) -> 
     # Fitting a model to memory loads it several times on trial. The last load is the real one.
     starts = [found.start() for found in _LOAD_BEGINS.finditer(log)]
     last = log[starts[-1] :] if starts else log
-    weights = {name: round(float(size) * 2**20) for name, size in _sum_by_name(_WEIGHTS.findall(last))}
+    buffers = list(_WEIGHTS.finditer(last))
+    weights = {name: round(size * 2**20) for name, size in _sum_by_name(buffers)}
     working = [name for name, size in _WORKING.findall(last) if float(size)]
     on_accelerators = sum(size for name, size in weights.items() if not is_host(name))
-    first_buffer = _WEIGHTS.search(last)
-    from_the_start = first_buffer and (whole or _BEFORE_BUFFERS.search(last, 0, first_buffer.start()))
+    from_the_start = buffers and (whole or _BEFORE_BUFFERS.search(last, 0, buffers[0].start()))
     used = _accelerators([*_USING.findall(log), *weights, *working])
     # Buffers that are too small for the model show that another's line was reworded or lost.
     if size := model_bytes or weight_bytes(last):
@@ -73,12 +81,12 @@ def is_sparse(log: str, names: Iterable[str]) -> bool:
     """The log's count of experts decides. Without one, the model's names do."""
     if _EXPERTS.search(log):
         return True
-    return not re.search(r"\bn_expert += 0", log) and any(map(names_experts, names))
+    return any(map(names_experts, names)) and not _NO_EXPERTS.search(log)
 
 
-def _sum_by_name(buffers: list[tuple[str, str]]) -> Iterable[tuple[str, float]]:
+def _sum_by_name(buffers: list[re.Match[str]]) -> Iterable[tuple[str, float]]:
     sizes: dict[str, float] = {}
-    for name, size in buffers:
+    for name, size in (found.groups() for found in buffers):
         sizes[name] = sizes.get(name, 0) + float(size)
     return sizes.items()
 

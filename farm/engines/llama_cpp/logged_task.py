@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from farm.engines.llama_cpp.batched import settings_in
+from farm.engines.llama_cpp.clues import CluedPattern
 from farm.engines.llama_cpp.devices import family_of, is_host
 from farm.engines.llama_cpp.fallback import absent_devices
 from farm.engines.llama_cpp.load_log import read_placement
@@ -13,13 +14,16 @@ from farm.engines.llama_cpp.stages import COMMAND, SCORING
 from farm.engines.llama_cpp.timings import measured, read_timings
 from farm.plugin import Param, quantization_of, split_model_name, whole_number
 
-_COMMAND = re.compile(rf"{COMMAND}(?:.*\\\n)*.*")
-_MODEL_FILE = re.compile(
+_COMMAND = CluedPattern(rf"{COMMAND}(?:.*\\\n)*.*", clues=("llama-", "/main", "-m "))
+_MODEL_FILE = CluedPattern(
     r"tensors from (.{1,1000}?) \(version |(?:load|with) model '(.{1,1000}?)'|^model +: (\S+\.gguf)",
     re.MULTILINE,
+    clues=("tensors from ", " model '", ".gguf"),
 )
 _GENERAL_NAME = re.compile(r"general\.name +(?:str +)?= (.+)")
-_FILE_TYPE = re.compile(r"(?:file type|model ftype) += (?!.*guessed)(.+)")
+_FILE_TYPE = CluedPattern(
+    r"(?:file type|model ftype) += (?!.*guessed)(.+)", clues=("file type", "model ftype")
+)
 _THREADS = re.compile(r"system_info: n_threads = ([0-9]{1,6})")
 _NAMELESS = ("ggml-model", "model")
 _EVERY_LAYER = 99
@@ -78,7 +82,7 @@ def generation_params(log: str) -> dict[str, Param]:
     if threads := _THREADS.search(log):
         params["threads"] = int(threads[1])
     for metric, timing in measured(read_timings(log)).items():
-        if timing.tokens and not (timing.untimed and re.search(SCORING, log, re.MULTILINE)):
+        if timing.tokens and not (timing.untimed and SCORING.search(log)):
             params["prompt_tokens" if metric == "prefill_tps" else "decode_tokens"] = timing.tokens
     return params | _backend_params(log, {}, ())
 

@@ -1,7 +1,6 @@
 """Turns the output of a task's steps into an observation. It reports, and leaves judging to the checks."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from farm.engines.llama_cpp.build import uses_bench
 from farm.engines.llama_cpp.commands import DIVERGENCE, SAVING_LOGITS, benchmark_repeats, prompt_turns
 from farm.engines.llama_cpp.devices import devices_meant, families_meant, family_of, is_host, is_known
 from farm.engines.llama_cpp.fallback import fallback_line
-from farm.engines.llama_cpp.rows import Row, header_names, read_rows
+from farm.engines.llama_cpp.rows import Row, has_header, read_rows
 from farm.engines.llama_cpp.stages import SCORING
 from farm.engines.llama_cpp.timings import measured, read_load_seconds, read_perplexity, read_timings
 from farm.engines.llama_cpp.transcript import logged_answers
@@ -139,7 +138,7 @@ def _imported_speeds(rows: list[Row], logs: list[str]) -> Observation:
     timings = read_timings(log)
     measurements = {metric: timing.measurement() for metric, timing in measured(timings).items()}
     perplexity = read_perplexity(log)
-    if perplexity or re.search(SCORING, log, re.MULTILINE):
+    if perplexity or SCORING.search(log):
         measurements.pop("decode_tps", None)
         measurements |= {PERPLEXITY: perplexity} if perplexity else {}
         return Observation(measurements, None if measurements else "the final perplexity")
@@ -153,7 +152,7 @@ def _is_bench(logs: list[str]) -> bool:
         timings = read_timings(log).values()
         if len(timings) > 1 and all(timing.untimed for timing in timings):
             return True
-        if '"build_commit"' in log or any(map(header_names, log.split("\n"))):
+        if '"build_commit"' in log or has_header(log):
             return True
     return False
 

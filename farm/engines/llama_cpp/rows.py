@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from farm.engines.llama_cpp import batched
-from farm.plugin import NUMBER, Measurement, mean_and_stdev, number, table_cells, whole_number
+from farm.plugin import NUMBER, Measurement, by_shape, mean_and_stdev, number, table_cells, whole_number
 
 TEST = r"(?:pp ?([0-9]{1,9}))?\+?(?:tg ?([0-9]{1,9}))?(?: @ d([0-9]{1,9}))?"
 
@@ -43,6 +43,9 @@ _UNITS = {"MiB": 2**20, "GiB": 2**30}
 _MEMBER = re.compile(r'"(\w{1,40})": ?(?:"((?:[^"\\]|\\.){0,4096})"|(\[[^\[\]]*\]|[-+.\w]+))|(\})')
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _INSERT = re.compile(r"INSERT INTO \w+ \(([\w, ]+)\) VALUES \('(.*)'\);")
+# Each line of each format has one of these. tests/engines/test_prefilters.py reads rows with and without it.
+_TABLE_MARK = re.compile(r'[|\t±"{}]|^\s*\[|avg_ts,|INSERT INTO')
+_SHORT_LINE = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,11 +101,17 @@ def header_names(line: str) -> tuple[str, ...] | None:
     return cells if cells and ({"test", "t/s"} <= set(cells) or "S_PP t/s" in cells) else None
 
 
+def has_header(log: str) -> bool:
+    return any(map(header_names, filter(_may_be_of_a_table, log.split("\n"))))
+
+
 def read_rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
     """Whole rows only: one that is cut anywhere is no row."""
     header, names = None, tuple[str, ...]()
     objects = _Objects()
     for line, text in lines:
+        if not (_may_be_of_a_table(text) or objects.in_array):
+            continue
         if found := header_names(text):
             header, names = text, found
         elif fields := _table_fields(text, names) or _csv_fields(text, names):
@@ -117,6 +126,12 @@ def read_rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
             for row in objects.feed(line, text):
                 for fields in batched.json_tests(row.fields) or [row.fields]:
                     yield from _if_whole(Row(row.lines, None, fields))
+
+
+@by_shape
+def _may_be_of_a_table(line: str) -> bool:
+    """Most lines of a load log cannot. Only the start of a long line is seen here, so that one may."""
+    return len(line) > _SHORT_LINE or _TABLE_MARK.search(line) is not None
 
 
 def _if_whole(row: Row) -> Iterator[Row]:

@@ -25,6 +25,7 @@ _TELLING = re.compile(
     r"|ggml_vulkan: [0-9]+ = |ggml_opencl: (?:selecting )?device: "
 )
 _WITHOUT_CLOCK = re.compile(r"eval time = +0\.00 ms / +(?![01] )")
+_SHORT_LINE = 1000  # `by_shape` sees the whole of it
 
 
 @by_shape
@@ -132,6 +133,11 @@ class LoggedRun:
 
 def describes_the_load(line: str) -> bool:
     """Whether a line says which model was loaded, how, or on which device."""
+    return _is_telling(line) if len(line) <= _SHORT_LINE else _TELLING.search(line) is not None
+
+
+@by_shape
+def _is_telling(line: str) -> bool:
     return _TELLING.search(line) is not None
 
 
@@ -152,13 +158,28 @@ def split_runs(lines: Sequence[tuple[int, str]]) -> Iterator[LoggedRun]:
 
 def _split(lines: Sequence[tuple[int, str]]) -> Iterator[LoggedRun]:
     run = LoggedRun()
-    for line, text in lines:
+    loading: Stage | None = None
+    for entry in lines:
+        line, text = entry
+        if loading is not None and _routine_stage(text) is loading:
+            run.lines.append(entry)  # The line before has told all that this one could.
+            continue
         stage = stage_of(text)
         if stage is not None and run.ends_before(text, stage):
             yield run
             run = LoggedRun()
         run.add(line, text, stage)
+        loading = None if run.crashed or run.has_outcome else _routine_stage(text)
     yield run
+
+
+@by_shape
+def _routine_stage(line: str) -> Stage | None:
+    """The stage of a line that only tells how a load goes on. It cannot end a run that has no outcome yet."""
+    stage = stage_of(line)
+    if stage is None or not Stage.METADATA <= stage <= Stage.GENERATION or len(line) > _SHORT_LINE:
+        return None
+    return None if _milestone(line) or is_crash(line) or begins_a_run(line) else stage
 
 
 def _is_log_of(run: LoggedRun, previous: LoggedRun) -> bool:

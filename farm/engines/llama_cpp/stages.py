@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 
 from farm.engines.llama_cpp import batched
+from farm.engines.llama_cpp.clues import CluedPattern
 from farm.engines.llama_cpp.fallback import FALLBACK
 from farm.engines.llama_cpp.rows import SPACED_ROW
 from farm.plugin import by_shape
@@ -30,10 +31,12 @@ COMMAND = (
     r"(?=\\$|\\\n|(?=-).{0,2000}?(?<!\S)(?:-m|--model|-hf) )|/[\w-]{1,40} +(?=-m \S{1,300}\.gguf\b))"
 )
 
-SCORING = (
+SCORING = CluedPattern(
     r"\b(?:perplexity(?:_v2)?|kl_divergence|compute_imatrix): "
     r"(?:tokeniz(?:ing the input|ation took)|(?:calculating|computing).{0,20} over [0-9]|[0-9.]+ seconds per)"
-    r"|^\[1\](?:[0-9]+\.[0-9]{4}|-?nan|inf),"
+    r"|^\[1\](?:[0-9]+\.[0-9]{4}|-?nan|inf),",
+    re.MULTILINE,
+    clues=("perplexity", "kl_divergence", "compute_imatrix", "[1]"),
 )
 """Programs that only score a text, and decode nothing."""
 
@@ -68,7 +71,7 @@ _PATTERNS = {
     Stage.GENERATION: r"system_info: n_threads|\bsampler (?:seed|params|chain):|generate: n_ctx = "
     r"|(?:main|llama_completion): (?:llama threadpool|chat template|interactive mode|number of tokens in)"
     r"|: model loaded$|: (?:server is )?listening on http|: chat template, "
-    rf"|{batched.SETTINGS.pattern}|{SCORING}",
+    rf"|{batched.SETTINGS.pattern}|{SCORING.compiled.pattern}",
     Stage.OTHER: r"\b(?:ggml_|llama_|common_init_)\w{1,60}: |\bggml-hex: |\bslot +\w{1,20}: id +[0-9]"
     r"|\bsrv +\w{1,20}: |\((?:ggml|llama)_\w{1,80}\+\w+\)",
 }

@@ -1,17 +1,21 @@
 """Reads the timings that generation prints, from 2024's `llama_print_timings` to today's chat program."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
+from farm.engines.llama_cpp.clues import CluedPattern
 from farm.plugin import NUMBER, Measurement
 
 # Some programs take the user's locale, and with it a decimal comma.
 _FIGURE = rf"(?:[0-9]{{1,20}},[0-9]{{1,9}}|{NUMBER})"
-_PHASE = re.compile(
+_PHASE = CluedPattern(
     rf"(prompt )?eval time += +({_FIGURE}) ms / +([0-9]{{1,9}}) (?:tokens|runs) *"
-    rf"\([^()\n]{{0,60}}per token, +({_FIGURE})(?:\(ind\))? t"
+    rf"\([^()\n]{{0,60}}per token, +({_FIGURE})(?:\(ind\))? t",
+    clues=("eval time",),
 )
-_LOAD = re.compile(rf"\bload time += +({_FIGURE}) ms")
+_LOAD = CluedPattern(rf"\bload time += +({_FIGURE}) ms", clues=("load time",))
 _CHAT = re.compile(rf"\[ Prompt: ({_FIGURE}) t/s \| Generation: ({_FIGURE}) t/s \]")
 _SERVER_REPLY = re.compile(
     rf'"(prompt|predicted)_n": ?([0-9]{{1,9}}),[^{{}}]{{0,200}}?"\1_per_second": ?({NUMBER})\s*[,}}]'
@@ -35,7 +39,8 @@ class Timing:
         )
 
 
-def read_timings(text: str) -> dict[str, Timing]:
+@lru_cache(maxsize=1)  # One log is asked for them several times in a row.
+def read_timings(text: str) -> Mapping[str, Timing]:
     """By metric. Where a run prints them more than once, the last with token counts win."""
     timings = []
     for prefill, decode in _CHAT.findall(text):
@@ -59,7 +64,7 @@ def read_perplexity(text: str) -> Measurement | None:
     return found and Measurement(float(found[1]), n=1, better="lower")
 
 
-def measured(timings: dict[str, Timing]) -> dict[str, Timing]:
+def measured(timings: Mapping[str, Timing]) -> dict[str, Timing]:
     """A prompt of one token has no prefill: the program counts it as decoding."""
     return {
         metric: timing

@@ -2,20 +2,23 @@
 
 import re
 
+from farm.engines.llama_cpp.clues import CluedPattern
 from farm.engines.llama_cpp.logged_task import typed_prompt
 from farm.engines.llama_cpp.stages import Stage, stage_of
 from farm.plugin import Answer, is_crash
 
 _GENERATION_BEGINS = re.compile(r"generate: n_ctx = .*\n")
-_TURN = re.compile(r"^> ?(.*)\n", re.MULTILINE)
+_TURN = CluedPattern(r"^> ?(.*)\n", re.MULTILINE, clues=(">",))
 _SPINNER = re.compile(r"[-|/\\ ]?\x08")
 _PROGRAMS_OWN = re.compile(
     r"== Running in interactive mode|^ - (?:Press|To return|If you want|(?:Not u|U)sing .{0,10}system)"
     r"|^(?:Interrupted by user|Exiting\.\.\.|EOF by user|Log end|\^C)|^[0-9]+(?:\.[0-9]{2,3}){3} [IWE]"
 )
 # With -v, the log comes between any two tokens.
-_VERBOSE = re.compile(r"\bn_past = [0-9]|\bn_remain: |\beval: \[")
-_ASSISTANT = re.compile(r"^assistant *\n", re.MULTILINE)
+_VERBOSE = CluedPattern(
+    r"\bn_past = [0-9]|\bn_remain: |\beval: \[", clues=("n_past = ", "n_remain: ", "eval: [")
+)
+_ASSISTANT = CluedPattern(r"^assistant *\n", re.MULTILINE, clues=("assistant",))
 _FILLER = re.compile(r"((?:\S+\s+){1,30}?)\1{3}")
 _ENDS = (Stage.TIMINGS, Stage.ERROR, Stage.COMMAND)
 _END_OF_TEXT = "[end of text]"
@@ -23,9 +26,9 @@ _END_OF_TEXT = "[end of text]"
 
 def logged_answers(log: str) -> tuple[Answer, ...]:
     begins = _GENERATION_BEGINS.search(log) or _ASSISTANT.search(log)
-    if _VERBOSE.search(log) or not (begins or _TURN.search(log)):
+    if not (begins or _TURN.search(log)) or _VERBOSE.search(log):
         return ()
-    before, *turns = _TURN.split(_SPINNER.sub("", log[begins.end() :] if begins else log))
+    before, *turns = _TURN.compiled.split(_SPINNER.sub("", log[begins.end() :] if begins else log))
     found = list(zip(turns[::2], turns[1::2], strict=True))
     if begins:
         found.insert(0, _without_echo(before, typed_prompt(log)))
