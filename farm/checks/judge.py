@@ -38,6 +38,7 @@ _ENDINGS = {
     "broken": Finding(code="internal-error", message="", verdict=Verdict.LOST),
     "refused": Finding(code="refused", message="", verdict=Verdict.FAILED),
 }
+_PRECEDENCE = {verdict: place for place, verdict in enumerate(Verdict)}
 _SPOILS_EVERY_METRIC = (Verdict.CANCELLED, Verdict.LOST, Verdict.FAILED, Verdict.WRONG, Verdict.THROTTLED)
 
 
@@ -74,7 +75,8 @@ def _judge_steps(evidence: Evidence, engine: Engine) -> Judgement:
     case, kind = _open_case(evidence, engine), find_kind(evidence.task.kind)
     name = telling_name(case.laps[0].observation.build_name)
     judgement = Judgement(verdict=Verdict.OK, metrics=_metrics(case, kind), build_name=name, version=VERSION)
-    judgement = amended(judgement, [*check_cut_output(case, engine), *check_logged_answers(case)])
+    if of_output := [*check_cut_output(case, engine), *check_logged_answers(case)]:
+        judgement = amended(judgement, of_output)
     if report := case.operators:
         judgement = judgement.model_copy(update={"operators": tallies(report), "fallbacks": report.fallbacks})
     if kind.runs_own_steps:
@@ -131,8 +133,7 @@ def ruling(finding: Finding) -> Judgement:
 
 def amended(judgement: Judgement, more: Iterable[Finding]) -> Judgement:
     """Adds findings, and works out the verdict and each metric's validity again."""
-    order = list(Verdict)
-    findings = sorted([*judgement.findings, *more], key=lambda f: order.index(f.verdict or Verdict.OK))
+    findings = sorted([*judgement.findings, *more], key=lambda f: _PRECEDENCE[f.verdict or Verdict.OK])
     verdict = findings[0].verdict if findings else None
     return judgement.model_copy(
         update={
@@ -171,12 +172,11 @@ def _decode_count(observation: Observation) -> str:
 
 def _metrics(case: Case, kind: TaskKind) -> dict[str, Metric]:
     declared = {each.name: each for each in kind.metrics}
-    measurements = (
-        case.observation.measurements | {**kind.measure(case), **case.observation.measurements}
-    ).items()
-    return {name: _metric(each, declared.get(name) or each) for name, each in measurements} | memory_metrics(
-        case
-    )
+    measurements = dict(case.observation.measurements)
+    for name, derived in kind.measure(case).items():
+        measurements.setdefault(name, derived)  # What the engine printed comes first, and wins.
+    metrics = {name: _metric(each, declared.get(name) or each) for name, each in measurements.items()}
+    return metrics | memory_metrics(case)
 
 
 def _metric(measurement: Measurement, described: MetricType | Measurement) -> Metric:
@@ -201,6 +201,10 @@ def _validated(metrics: Mapping[str, Metric], findings: Sequence[Finding]) -> di
     disproved = {name for finding in findings if finding.verdict for name in finding.metrics}
     disproved |= {name for name, metric in metrics.items() if disproved.intersection(metric.follows_from)}
     return {
-        name: metric.model_copy(update={"valid": not (spoilt or name in disproved or metric.mean is None)})
+        name: _marked(metric, valid=not (spoilt or name in disproved or metric.mean is None))
         for name, metric in metrics.items()
     }
+
+
+def _marked(metric: Metric, *, valid: bool) -> Metric:
+    return metric if metric.valid == valid else metric.model_copy(update={"valid": valid})

@@ -40,6 +40,8 @@ def check_memory(case: Case) -> Iterator[Finding]:
 def _sampled(case: Case) -> dict[str, list[int]]:
     """Reading by reading, for each figure that is taken from the trace."""
     trace = case.evidence.trace
+    if not trace:
+        return {}
     sizes = {PEAK_MEMORY: [reading.engine_peak_bytes or 0 for reading in trace]}
     # The driver also counts the cache and working memory. The load log's figure is the weights alone.
     if "npu" in ran_on(case) or not case.observation.placement.accelerator_bytes:

@@ -1,6 +1,7 @@
 """Results that were made by hand, stored as finished tasks with one attempt each."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -20,8 +21,10 @@ def add_finished(
     device: str | None,
     judged: Sequence[tuple[Evidence, Judgement]],
 ) -> None:
-    task_ids = task_store.insert(
+    task_ids = _insert(
         tx,
+        tasks,
+        run_id,
         [
             task_store.new_row(run_id, pool_id, found.task, "done")
             | {"attempts": 1, "verdict": judgement.verdict, "judgement": judgement, "ended_at": tx.now}
@@ -34,13 +37,18 @@ def add_finished(
         {"task_id": task_id, **alike, **times, **attempt_store.outcome(tx, found, judgement)}
         for task_id, (found, judgement) in zip(task_ids, judged, strict=True)
     ]
-    inserted = attempts.insert().returning(attempts.c.id, sort_by_parameter_order=True)
-    attempt_ids = tx.execute(inserted, rows).scalars().all()
+    attempt_ids = _insert(tx, attempts, run_id, rows)
     attempt_store.save_evidence(tx, list(zip(attempt_ids, (found for found, _ in judged), strict=True)))
-    links = [
-        {"task": task, "attempt_id": attempt} for task, attempt in zip(task_ids, attempt_ids, strict=True)
-    ]
-    tx.execute(tasks.update().where(tasks.c.id == sa.bindparam("task")), links)
+    own = sa.select(attempts.c.id).where(attempts.c.task_id == tasks.c.id).scalar_subquery()
+    added = (tasks.c.run_id == run_id) & (tasks.c.id >= task_ids[0])
+    tx.execute(tasks.update().where(added).values(attempt_id=own))
+
+
+def _insert(tx: Transaction, table: sa.Table, run_id: int, rows: Sequence[dict[str, Any]]) -> Sequence[int]:
+    """Returns the ids. Only this import adds to its run, and RETURNING costs SQLite a statement a row."""
+    tx.execute(table.insert(), rows)
+    newest = sa.select(table.c.id).where(table.c.run_id == run_id).order_by(table.c.id.desc())
+    return tx.execute(newest.limit(len(rows))).scalars().all()[::-1]
 
 
 def seal(tx: Transaction, run_id: int, import_hash: str) -> None:

@@ -13,7 +13,8 @@ from farm.plugin import NO_OUTCOME, Block, Param, quantization_of
 
 Line = tuple[int, str]
 
-_COMMAND = re.compile(r"(?<!usage: )(?<![\w-])llm_(?:bench +-|demo +\S+\.json)")
+# It starts with fixed text, which makes the search far faster.
+_COMMAND = re.compile(r"llm_(?<!usage: llm_)(?<![\w-]llm_)(?:bench +-|demo +\S+\.json)")
 _CONFIG = re.compile(r"(?:config|model) path is (\S+)")
 _PROMPT_FILE = re.compile(r"^prompt file is \S+")
 _USAGE = re.compile(r"usage: \S*llm_bench|error: invalid parameter for argument: ")

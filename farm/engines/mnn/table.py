@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from farm.plugin import NUMBER, Param, whole_number
 
 _LONGEST_ROW = 1000
-_SEPARATOR = re.compile(r"(?:\||<br */?>|\s)+")
+_BREAK = re.compile(r"<br */?>")
 _HEADER = re.compile(
     r"\bmodel modelSize backend threads(?: precision)?((?: \w+)*?)(?: (?:test|llm_demo)\b|$)"
 )
@@ -56,11 +57,28 @@ class Row:
 
 
 def _words(line: str) -> str:
-    return _SEPARATOR.sub(" ", line).strip() if len(line) <= _LONGEST_ROW else ""
+    return " ".join(_BREAK.sub(" ", line).replace("|", " ").split()) if len(line) <= _LONGEST_ROW else ""
+
+
+@dataclass(frozen=True)
+class _Columns:
+    count: int
+    last_figure: int | None
+    options: tuple[str, ...] | None
+    """None if this is no header."""
+
+
+@lru_cache(maxsize=16)
+def _columns(header: str) -> _Columns:
+    """Each row of a table asks for its header's."""
+    names = [name.strip() for name in header.split("|")]
+    last = max((at for at, name in enumerate(names) if name in _FIGURE_COLUMNS), default=None)
+    named = _HEADER.search(_words(header))
+    return _Columns(len(names), last, tuple(named[1].split()) if named else None)
 
 
 def is_header(line: str) -> bool:
-    return "modelSize" in line and _HEADER.search(_words(line)) is not None
+    return "modelSize" in line and _columns(line).options is not None
 
 
 def is_row(line: str) -> bool:
@@ -95,7 +113,7 @@ def read_rows(text: str) -> Iterator[Row]:
 
 
 def read_row(line: str, header: str) -> Row | None:
-    line = _without_added_columns(line, header)
+    line = _without_added_columns(line, _columns(header))
     words = _words(line) if "iB" in line else ""
     start = _START.match(words)
     if start is None:
@@ -117,16 +135,16 @@ def read_row(line: str, header: str) -> Row | None:
     )
 
 
-def _without_added_columns(line: str, header: str) -> str:
+def _without_added_columns(line: str, columns: _Columns) -> str:
     """People add their own to the right, such as a speed-up."""
-    names, cells = [name.strip() for name in header.split("|")], line.split("|")
-    last = max((at for at, name in enumerate(names) if name in _FIGURE_COLUMNS), default=None)
-    return "|".join([*cells[: last + 1], ""]) if last and len(cells) == len(names) > last + 2 else line
+    last = columns.last_figure
+    if last and last + 2 < columns.count == line.count("|") + 1:
+        return "|".join([*line.split("|")[: last + 1], ""])
+    return line
 
 
 def _options(cells: list[str], header: str) -> dict[str, Param]:
-    named = _HEADER.search(_words(header))
-    columns = named[1].split() if named else []
+    columns = _columns(header).options or ()
     if len(columns) != len(cells):
         return {}
     return {_OPTIONS.get(column, column): _value(cell) for column, cell in zip(columns, cells, strict=True)}
@@ -138,9 +156,10 @@ def _value(cell: str) -> Param:
 
 
 def _figures(test: re.Match[str], header: str) -> dict[str, tuple[float, float]]:
-    if _FIGURE.sub("", test["figures"]):
+    parts = _FIGURE.split(test["figures"])
+    if any(parts[::3]):  # what lies between the figures
         return {}
-    figures = [(float(mean), float(stdev)) for mean, stdev in _FIGURE.findall(test["figures"])]
+    figures = [(float(mean), float(stdev)) for mean, stdev in zip(parts[1::3], parts[2::3], strict=True)]
     if test["prompt"]:
         metrics = ["prefill_tps", "decode_tps"]
     elif test["pp"] and test["tg"]:
