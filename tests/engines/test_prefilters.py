@@ -54,7 +54,8 @@ def unclued(pattern):
 def clued_patterns():
     for module in pkgutil.walk_packages(llama_cpp.__path__, f"{llama_cpp.__name__}."):
         for name, value in vars(importlib.import_module(module.name)).items():
-            for each in value.values() if isinstance(value, dict) and name != "__builtins__" else [value]:
+            held = list(value.values()) if isinstance(value, dict) else value
+            for each in held if isinstance(held, list) else [held]:
                 if isinstance(each, CluedPattern):
                     yield pytest.param(each, id=name)
 

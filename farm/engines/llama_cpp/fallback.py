@@ -21,8 +21,9 @@ _ABSENT = {
     "htp": r"ggml-hex: failed to (?:(?:create|open) (?:device/)?session|load |dlsym )",
 }
 FALLBACK = "|".join(_ABSENT.values())
-_SAYS_ABSENT: dict[str | None, re.Pattern[str] | CluedPattern] = {
-    family: re.compile(pattern) if family else CluedPattern(pattern, clues=("GPU",))
+_CLUES = {None: "GPU", "vulkan": "ggml", "opencl": "ggml", "htp": "ggml"}
+_SAYS_ABSENT = {
+    family: CluedPattern(pattern, clues=(_CLUES.get(family, "failed to initialize"),))
     for family, pattern in _ABSENT.items()
 }
 _SOFTWARE = re.compile(r"llvmpipe|lavapipe|softpipe|swiftshader|basic render driver|^(?:pthread|cpu)-", re.I)

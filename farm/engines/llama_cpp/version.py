@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from farm.engines.llama_cpp.clues import CluedPattern
 from farm.engines.llama_cpp.rows import Row
 
 _COMMIT = r"(?P<commit>[0-9a-f]{7,40}|unknown)"
 _NUMBER = r"(?P<number>[0-9]{1,6})"
 _BANNERS = [
-    re.compile(each)
+    CluedPattern(each, clues=("build" if each.startswith("build") else "version",))
     for each in (
         rf"build(?::| =)? {_NUMBER} \({_COMMIT}\)",
         rf"build: {_COMMIT} \({_NUMBER}\)",
