@@ -25,8 +25,8 @@ def outcome_of(
     """
     run_id, comparison = read_id("run", run.id), None
     verdicts = Counter(run.verdicts)
-    if troubles := [verdict for verdict in verdicts if verdict != Verdict.OK]:
-        for each in results.in_run(tx, run_id, results.ResultFilter(troubles, expecting=True)):
+    if only := _maybe_expected(run):
+        for each in results.in_run(tx, run_id, only):
             verdicts.subtract([each.verdict] if each.verdict else [])
             verdicts.update([each.counts_as] if each.counts_as else [])
     if run.baseline:
@@ -36,6 +36,19 @@ def outcome_of(
     search = bisections.find(tx, run_id)
     steps = search.conclusion.transitions if search and search.conclusion else ()
     return Outcome(counts, comparison, any(not each.is_improvement for each in steps))
+
+
+def results_needed(tx: Transaction, run: Run) -> int:
+    """How many results `outcome_of` has to read."""
+    if run.baseline:
+        return run.tasks
+    only = _maybe_expected(run)
+    return results.count(tx, read_id("run", run.id), only) if only else 0
+
+
+def _maybe_expected(run: Run) -> results.ResultFilter | None:
+    troubles = [verdict for verdict in run.verdicts if verdict != Verdict.OK]
+    return results.ResultFilter(troubles, expecting=True) if troubles else None
 
 
 def with_outcomes(tx: Transaction, found: Iterable[Run]) -> list[Run]:

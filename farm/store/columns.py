@@ -4,12 +4,14 @@ from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import BigInteger, Dialect, Integer, Text, TypeDecorator
+from sqlalchemy import BigInteger, ColumnElement, Dialect, Integer, Text, TextClause, TypeDecorator
 
 from farm.model.errors import DamagedRecordError
 
 # SQLite counts up by itself only in a column declared INTEGER, which holds 64 bits there.
 Id = BigInteger().with_variant(Integer(), "sqlite")
+
+Condition = ColumnElement[bool] | TextClause
 
 
 class CleanText(TypeDecorator[str]):

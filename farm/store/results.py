@@ -15,8 +15,9 @@ from farm.model.provenance import Provenance
 from farm.model.result import JudgedTask, Result, unexpected_verdicts
 from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement, Verdict
+from farm.store.columns import Condition
 from farm.store.database import Database, Transaction
-from farm.store.tables import attempts, runs, tasks
+from farm.store.tables import EXPECTS_FAILURES, NAMES_ITS_BUILD, attempts, runs, tasks
 
 _Names = Mapping[tuple[int, str], str | None]
 """By run and hash."""
@@ -74,12 +75,12 @@ def _pages(
         after = rows[-1].id
 
 
-def _conditions(tx: Transaction, run_id: int, only: ResultFilter) -> list[sa.ColumnElement[bool]]:
-    conditions = [tasks.c.run_id == run_id]
+def _conditions(tx: Transaction, run_id: int, only: ResultFilter) -> list[Condition]:
+    conditions: list[Condition] = [tasks.c.run_id == run_id]
     if only.verdicts:
         conditions.append(tasks.c.verdict.in_(only.verdicts))
     if only.expecting:
-        conditions.append(sa.type_coerce(tasks.c.spec, sa.Text).contains('"expected_failures":["'))
+        conditions.append(EXPECTS_FAILURES)
     for column, accepts in ((tasks.c.model, only.model), (attempts.c.device, only.device)):
         if accepts:
             names = tx.execute(sa.select(column).where(column.table.c.run_id == run_id).distinct()).scalars()
@@ -87,11 +88,9 @@ def _conditions(tx: Transaction, run_id: int, only: ResultFilter) -> list[sa.Col
     return conditions
 
 
-def judgements_hash(tx: Transaction, run_id: int, verdicts: Collection[Verdict]) -> int:
-    """Of the run's tasks with these verdicts. Far quicker than reading them, and valid in this process."""
-    text = sa.select(tasks.c.id, sa.type_coerce(tasks.c.judgement, sa.Text))
-    query = text.where(tasks.c.run_id == run_id, tasks.c.state == "done", tasks.c.verdict.in_(verdicts))
-    return sum(hash(tuple(row)) for row in tx.execute(query))
+def count(tx: Transaction, run_id: int, only: ResultFilter) -> int:
+    query = sa.select(sa.func.count()).select_from(_WITH_LAST_ATTEMPT if only.device else tasks)
+    return tx.execute(query.where(*_conditions(tx, run_id, only))).scalar_one()
 
 
 def of_tasks(tx: Transaction, task_ids: Collection[int]) -> list[Result]:
@@ -108,8 +107,7 @@ def _lacks_a_name(row: sa.Row[*tuple[Any, ...]]) -> bool:
 
 def _printed_names(tx: Transaction, run_ids: Collection[int]) -> _Names:
     """Not every program of a build prints its name, so one attempt speaks for the others of its run."""
-    has_one = sa.type_coerce(attempts.c.judgement, sa.Text).contains('"build_name":"', autoescape=True)
-    firsts = sa.select(sa.func.min(attempts.c.id)).where(attempts.c.run_id.in_(run_ids), has_one)
+    firsts = sa.select(sa.func.min(attempts.c.id)).where(attempts.c.run_id.in_(run_ids), NAMES_ITS_BUILD)
     firsts = firsts.group_by(attempts.c.run_id, attempts.c.build_hash).correlate(None)
     query = sa.select(*attempts.c["run_id", "build_hash", "judgement"]).where(attempts.c.id.in_(firsts))
     return {(run, build): judgement.build_name for run, build, judgement in tx.execute(query) if build}

@@ -1,6 +1,6 @@
 """Runs: creating them from a plan, finding them, and ending them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -163,6 +163,12 @@ def job_text(tx: Transaction, run_id: int) -> str | None:
     return text
 
 
+def revised_at(tx: Transaction, run_id: int) -> float | None:
+    """When one of its tasks was last judged anew, as by `farm recheck`."""
+    at: float | None = tx.scalar(sa.select(runs.c.revised_at).where(runs.c.id == run_id))
+    return at
+
+
 def unfinished(tx: Transaction) -> list[RunRecord]:
     return _records(tx, _RECORD.where(runs.c.ended_at.is_(None)).order_by(runs.c.id))
 
@@ -177,12 +183,12 @@ def _records(tx: Transaction, query: sa.Select[Any]) -> list[RunRecord]:
 
 
 def summaries(tx: Transaction, records: Sequence[RunRecord]) -> list[Run]:
-    counts: dict[int, dict[str | None, int]] = defaultdict(dict)
-    tally = sa.select(tasks.c.run_id, tasks.c.verdict, sa.func.count()).group_by(
-        tasks.c.run_id, tasks.c.verdict
-    )
-    for run_id, verdict, count in tx.execute(tally.where(tasks.c.run_id.in_([run.id for run in records]))):
-        counts[run_id][verdict] = count
+    counts: dict[int, Counter[str | None]] = defaultdict(Counter)
+    # With the state, the groups follow an index and need no sorting.
+    group = tasks.c.run_id, tasks.c.state, tasks.c.verdict
+    tally = sa.select(*group, sa.func.count()).where(tasks.c.run_id.in_([run.id for run in records]))
+    for run_id, _, verdict, count in tx.execute(tally.group_by(*group)):
+        counts[run_id][verdict] += count
     state = states(tx, records)
     return [
         Run(

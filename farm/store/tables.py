@@ -13,6 +13,9 @@ from sqlalchemy import (
     LargeBinary,
     MetaData,
     Table,
+    TextClause,
+    false,
+    text,
 )
 
 from farm.model.bisection import Bisection
@@ -33,6 +36,13 @@ metadata = MetaData(
 )
 _Names = Json(tuple[str, ...])
 
+# A query can use a partial index only if it repeats the index's condition to the letter.
+WAS_RETRIED = text("attempts > CASE WHEN state IN ('blocked', 'queued') THEN 0 ELSE 1 END")
+"""A task has an attempt that did not count."""
+EXPECTS_FAILURES = text("expects_failures")
+NAMES_ITS_BUILD = text("""judgement LIKE '%"build_name":"%'""")
+"""An attempt's engine printed its commit or version."""
+
 
 def _id() -> Column[Any]:
     return Column("id", Id, primary_key=True)
@@ -44,6 +54,10 @@ def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
 
 def _belongs_to(name: str, table: str, **options: Any) -> Column[Any]:
     return Column(name, Id, ForeignKey(f"{table}.id"), nullable=False, **options)
+
+
+def _partial_index(name: str, *columns: str, where: TextClause) -> Index:
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
 
 
 identity = Table("identity", metadata, Column("id", CleanText, primary_key=True))
@@ -127,6 +141,8 @@ runs = Table(
     Column("reported_at", Double),
     Column("provenance", Json(Provenance)),
     Column("job_text", CleanText),
+    # When a task that had ended was last judged anew, so that readers need not compare every judgement.
+    Column("revised_at", Double),
     sqlite_autoincrement=True,
 )
 
@@ -194,10 +210,13 @@ tasks = Table(
     Column("judgement", Json(Judgement)),
     _required("ruled", Boolean, default=False),
     Column("ended_at", Double),
+    _required("expects_failures", Boolean, server_default=false()),
     Index(None, "run_id", "id"),
     Index(None, "run_id", "state", "verdict"),
     Index(None, "pool_id", "state", "pinned_device", "id"),
     Index(None, "pinned_device", "state"),
+    _partial_index("ix_tasks_retried", "run_id", "id", where=WAS_RETRIED),
+    _partial_index("ix_tasks_expecting", "run_id", "verdict", "id", where=EXPECTS_FAILURES),
     sqlite_autoincrement=True,
 )
 
@@ -233,6 +252,7 @@ attempts = Table(
     _required("expired", Boolean, default=False),
     _required("rebooted", Boolean, default=False),
     Index(None, "run_id", "id"),
+    _partial_index("ix_attempts_named", "run_id", "build_hash", "id", where=NAMES_ITS_BUILD),
     sqlite_autoincrement=True,
 )
 

@@ -13,7 +13,7 @@ from farm.model.result import TaskState
 from farm.model.task import TaskSpec
 from farm.model.verdict import Judgement, Verdict
 from farm.store.database import Transaction
-from farm.store.tables import tasks, waits
+from farm.store.tables import runs, tasks, waits
 
 WAITING = ("blocked", "queued")
 OPEN = (*WAITING, "leased")
@@ -46,6 +46,13 @@ class TaskEnd:
 _RECORD = sa.select(*(tasks.c[name] for name in TaskRecord.__dataclass_fields__)).order_by(tasks.c.id)
 UPDATE = tasks.update().where(tasks.c.id == sa.bindparam("task"))
 """Sets the columns that its other parameters name."""
+# Once in a transaction: PostgreSQL gets slower with each update of the same row.
+_MARK_REVISED = (
+    runs.update()
+    .where(runs.c.id == sa.select(tasks.c.run_id).where(tasks.c.id == sa.bindparam("task")).scalar_subquery())
+    .where(runs.c.revised_at.is_distinct_from(sa.bindparam("now")))
+    .values(revised_at=sa.bindparam("now"))
+)
 
 
 def insert_planned(
@@ -81,6 +88,7 @@ def new_row(run_id: int, pool_id: int, spec: TaskSpec, state: TaskState) -> dict
         "spec": spec,
         "model": spec.model,
         "slots_needed": spec.count("npus") or 1,
+        "expects_failures": bool(spec.expected_failures),
         "state": state,
     }
 
@@ -207,6 +215,7 @@ def open_counts(tx: Transaction, run_ids: Collection[int]) -> dict[str, int]:
 
 def revise(tx: Transaction, task_id: int, judgement: Judgement) -> None:
     _update(tx, task_id, verdict=judgement.verdict, judgement=judgement)
+    tx.execute(_MARK_REVISED, {"task": task_id, "now": tx.now})
 
 
 def revive(tx: Transaction, run_id: int, verdicts: Collection[Verdict]) -> int:

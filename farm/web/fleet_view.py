@@ -12,8 +12,8 @@ from farm.report.status import read_status
 from farm.store import alerts, runs, tasks
 from farm.store.database import Transaction
 from farm.web.alerts_view import MOST_ALERTS
+from farm.web.kept_outcomes import KeptOutcomes
 from farm.web.paging import Page, page_of
-from farm.web.view_cache import KeptOutcomes
 
 _RUNS_SHOWN = 4
 _WAITING_SHOWN = 5

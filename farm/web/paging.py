@@ -1,6 +1,6 @@
 """One page of a long list."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -24,7 +24,11 @@ class Page(Generic[Item]):
 
 
 def page_of(items: Sequence[Item], number: int, size: int) -> Page[Item]:
-    """Past the end is the last page: a live list may have shrunk."""
-    count = max(-(-len(items) // size), 1)
+    return fetched_page(lambda start: items[start : start + size], len(items), number, size)
+
+
+def fetched_page(fetch: Callable[[int], Sequence[Item]], total: int, number: int, size: int) -> Page[Item]:
+    """`fetch` gets the first item's index. Past the end is the last page: a live list may have shrunk."""
+    count = max(-(-total // size), 1)
     number = min(number, count)
-    return Page(items[(number - 1) * size : number * size], number, count, len(items))
+    return Page(fetch((number - 1) * size), number, count, total)

@@ -26,6 +26,12 @@ def _alerts_page(alerts_page: str = "1") -> int:
     return _number("alerts_page", alerts_page)
 
 
+def _wait(wait: str = "0") -> bool:
+    if wait not in ("0", "1"):
+        raise refusal("wait", wait, ("0", "1"))
+    return wait == "1"
+
+
 def _labels(label: Annotated[list[str] | None, Query()] = None) -> LabelFilter:
     wanted: dict[str, list[str]] = {}
     for text in filter(None, label or ()):
@@ -40,4 +46,5 @@ def _labels(label: Annotated[list[str] | None, Query()] = None) -> LabelFilter:
 
 PageNumber = Annotated[int, Depends(_page)]
 AlertsPageNumber = Annotated[int, Depends(_alerts_page)]
+Wait = Annotated[bool, Depends(_wait)]
 Labels = Annotated[LabelFilter, Depends(_labels)]

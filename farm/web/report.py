@@ -8,6 +8,7 @@ from dataclasses import replace
 from farm.model.ids import read_id, show_id
 from farm.report.outcome import with_outcomes
 from farm.report.queue import queue_groups
+from farm.store import listing
 from farm.store.database import Database
 from farm.web.attempt_view import AttemptView, attempt_view
 from farm.web.links import ReportLinks
@@ -32,12 +33,11 @@ def html_report(database: Database, name: str) -> str:
     telling = list(dict.fromkeys(_most_telling(overview)))
     listed, in_full = (set(telling[:most]) for most in (_MOST_RESULTS, _MOST_TASKS_IN_FULL))
     with database.read() as tx:
-        page = with_results(
-            tx, Page([task for task in overview.verdicts if task in listed], 1, 1, len(telling))
-        )
-        troubles = troubles_of(tx, overview, list(overview.verdicts), page.items)
+        held = [read_id("task", task) for task in overview.verdicts if task in listed]
+        page, every = with_results(tx, Page(held, 1, 1, len(telling))), listing.Listing(shown.numbers)
+        troubles = troubles_of(tx, every, listing.counts(tx, every), page.items)
         origins = {run.id: origin_of(tx, run) for run in shown.each}
-        queue = queue_groups(tx, [read_id("run", run) for run in shown.ids])
+        queue = queue_groups(tx, shown.numbers)
     style = static_text("farm.css")
     return render(
         "report.html",

@@ -32,10 +32,16 @@ class View(Protocol):
 def routes(views: Views) -> APIRouter:
     router = APIRouter()
 
-    def add(path: str, template: str, section: str, find: Callable[..., View]) -> None:
-        """`find`'s parameters are those of the address."""
+    def add(
+        path: str,
+        template: str,
+        section: str,
+        find: Callable[..., View],
+        for_page: Callable[..., View] | None = None,
+    ) -> None:
+        """`find`'s parameters are those of the address. `for_page` may leave parts of the page for later."""
 
-        def as_page(request: Request, view: Annotated[Any, Depends(find)]) -> Response:
+        def as_page(request: Request, view: Annotated[Any, Depends(for_page or find)]) -> Response:
             return page(request, template, section, view=view, live=True)
 
         def as_json(view: Annotated[Any, Depends(find)]) -> Response:
@@ -48,7 +54,7 @@ def routes(views: Views) -> APIRouter:
 
     add("/", "fleet.html", "Fleet", views.fleet)
     add("/runs", "runs.html", "Runs", views.runs)
-    add("/runs/{run}", "run.html", "Runs", views.run)
+    add("/runs/{run}", "run.html", "Runs", views.run, views.run_page)
     add("/tasks/{task}", "attempt.html", "Runs", views.task)
     add("/attempts/{attempt}", "attempt.html", "Runs", views.attempt)
     add("/trends", "trends.html", "Trends", views.trends)

@@ -42,7 +42,6 @@ class Overview:
     why_no_matrix: str
     outcome: Outcome | None
     """Of the tasks that had ended. Several runs have none together."""
-    is_final: bool
     retried: Collection[str]
     """The tasks with an attempt that did not count."""
     bisection: BisectionView | None = None
@@ -59,10 +58,6 @@ class Overview:
     @property
     def comparison(self) -> Comparison | None:
         return self.outcome.comparison if self.outcome else None
-
-    def onto(self, run: Run) -> Run:
-        """The run with its outcome, unless that was worked out before it ended."""
-        return replace(run, outcome=self.outcome) if self.is_final and run.ended_at is not None else run
 
     @cached_property
     def shown_matrix(self) -> Matrix | None:
@@ -100,8 +95,12 @@ class Overview:
         return max((abs(row.change.ratio - 1) for row in rows if row.change.ratio), default=0) * 1.2 + 0.05
 
 
+NO_OVERVIEW = Overview({}, (), None, "", None, ())
+"""It gives a page none of these cards."""
+
+
 def overview_of(database: Database, shown: ShownRuns, columns: str | None = None) -> Overview:
-    run, run_ids = shown.whole, [read_id("run", each) for each in shown.ids]
+    run, run_ids = shown.whole, shown.numbers
     found = list(_lightened((result for each in run_ids for result in results.of_run(database, each)), run))
     if columns:
         _check_columns(columns, found)
@@ -116,12 +115,9 @@ def overview_of(database: Database, shown: ShownRuns, columns: str | None = None
         tone = verdicts[result.task] = verdict_cell(result).tone
         if result.attempts > (0 if tone == "waiting" else 1):
             retried.add(result.task)
-    is_final = run.finished == run.tasks
     if bisection:
         # A matrix would blend good and bad builds into one cell.
-        return Overview(
-            verdicts, (), None, "", outcome, is_final, retried, bisection, stretches_of(bisection)
-        )
+        return Overview(verdicts, (), None, "", outcome, retried, bisection, stretches_of(bisection))
     of_models = [result for result in found if not tests_operators(result)]
     axes = [axis for axis in _AXES if _varies(axis, of_models)]
     # Never by device unasked: interchangeable devices share the tasks, which leaves gaps that mean nothing.
@@ -133,7 +129,7 @@ def overview_of(database: Database, shown: ShownRuns, columns: str | None = None
     axes = list(dict.fromkeys([usual, *axes, *([] if shown.is_one else ["run"])]))
     contests = contests_of(found) if run.tasks <= _MOST_TASKS_PLOTTED else None
     return Overview(
-        verdicts, axes, matrix, why_not, outcome, is_final, retried, contests=contests, mixed_bisections=mixed
+        verdicts, axes, matrix, why_not, outcome, retried, contests=contests, mixed_bisections=mixed
     )
 
 

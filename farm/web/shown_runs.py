@@ -11,6 +11,9 @@ from farm.model.verdict import Verdict
 from farm.store import results, runs
 from farm.store.database import Transaction
 
+MOST_READ_AT_ONCE = 2000
+"""A page does not wait for what takes more results than these to work out."""
+
 _MOST_SPELT_OUT = 8
 
 
@@ -27,6 +30,15 @@ class ShownRuns:
     @property
     def ids(self) -> tuple[str, ...]:
         return tuple(run.id for run in self.each)
+
+    @property
+    def numbers(self) -> list[int]:
+        """Their ids in the store."""
+        return [read_id("run", run.id) for run in self.each]
+
+    @property
+    def is_large(self) -> bool:
+        return self.whole.tasks > MOST_READ_AT_ONCE
 
     @cached_property
     def whole(self) -> Run:
@@ -53,6 +65,11 @@ def shown_runs(tx: Transaction, text: str) -> ShownRuns:
     found = runs.summaries(tx, [runs.get(tx, run_id) for run_id in runs.listed(tx, text)])
     spelt_out = ",".join(run.id for run in found)
     return ShownRuns(found, spelt_out if len(found) <= _MOST_SPELT_OUT else "".join(text.split()))
+
+
+def read_again(tx: Transaction, shown: ShownRuns) -> ShownRuns:
+    """The same runs, even if `last` has come to mean another."""
+    return ShownRuns(runs.summaries(tx, [runs.get(tx, run) for run in shown.numbers]), shown.name)
 
 
 @dataclass(frozen=True)

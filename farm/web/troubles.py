@@ -1,16 +1,16 @@
 """What went wrong among the tasks that a run's page lists: their findings, and the attempts tried again."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from farm.model.ids import read_id
 from farm.model.result import Result
 from farm.report.findings import FindingGroup, finding_groups
 from farm.report.retries import Retry, retries_of
-from farm.store import results
+from farm.store import listing, results
 from farm.store.database import Transaction
-from farm.web.run_overview import Overview
+from farm.store.listing import Listing
 
 _MOST_READ_BESIDES = 400
 _MOST_RETRIED_TASKS = 50
@@ -33,28 +33,34 @@ class Troubles:
 
 
 def troubles_of(
-    tx: Transaction, overview: Overview, tasks: Sequence[str], shown: Sequence[Result]
+    tx: Transaction, listed: Listing, counts: Mapping[str, int], shown: Sequence[Result]
 ) -> Troubles:
-    """Besides the results that are shown, it reads only a bounded number of those that went wrong."""
-    known = {result.task: result for result in shown}
-    troubled = [task for task in tasks if task not in known and overview.verdicts[task] not in _UNTROUBLED]
-    retried = [task for task in tasks if task in overview.retried] if overview.retried else []
-    listed = retried[:_MOST_RETRIED_TASKS]
-    wanted = {*_of_each_verdict(troubled, overview.verdicts), *listed} - known.keys()
-    known |= {each.task: each for each in results.of_tasks(tx, [read_id("task", task) for task in wanted])}
+    """Besides the results that are shown, it reads only a bounded number of those that went wrong.
+
+    `counts` are those of the listing.
+    """
+    known = {read_id("task", result.task): result for result in shown}
+    troubled = Counter({verdict: count for verdict, count in counts.items() if verdict not in _UNTROUBLED})
+    besides = troubled - Counter(result.verdict for result in shown if result.verdict)
+    retried, retried_count = listing.retried(tx, listed, limit=_MOST_RETRIED_TASKS)
+    wanted = {*_of_each_verdict(tx, listed, besides, known), *retried} - known.keys()
+    known |= {read_id("task", each.task): each for each in results.of_tasks(tx, wanted)}
+    unread = troubled - Counter(result.verdict for result in known.values() if result.verdict)
     return Troubles(
-        finding_groups(sorted(known.values(), key=lambda result: read_id("task", result.task))),
+        finding_groups([known[task] for task in sorted(known)]),
         len(known),
-        sum(task not in known for task in troubled),
-        retries_of(tx, (known[task] for task in listed if task in known)),
-        len(retried),
+        unread.total(),
+        retries_of(tx, (known[task] for task in retried if task in known)),
+        retried_count,
     )
 
 
-def _of_each_verdict(tasks: Sequence[str], verdicts: Mapping[str, str]) -> Sequence[str]:
+def _of_each_verdict(
+    tx: Transaction, listed: Listing, counts: Mapping[str, int], known: Collection[int]
+) -> Iterator[int]:
     """So that a thousand cancelled tasks do not hide the one that failed."""
-    if len(tasks) <= _MOST_READ_BESIDES:
-        return tasks
-    kinds = {verdicts[task] for task in tasks}
-    share = _MOST_READ_BESIDES // len(kinds)
-    return [task for kind in kinds for task in islice((t for t in tasks if verdicts[t] == kind), share)]
+    are_few = sum(counts.values()) <= _MOST_READ_BESIDES
+    for verdict, count in counts.items():
+        share = count if are_few else _MOST_READ_BESIDES // len(counts)
+        first = listing.task_ids(tx, replace(listed, standing=verdict), limit=share + len(known))
+        yield from [task for task in first if task not in known][:share]

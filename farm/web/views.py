@@ -14,18 +14,20 @@ from farm.store.database import Database
 from farm.web.alerts_view import open_alerts
 from farm.web.attempt_view import AttemptView, attempt_view
 from farm.web.fleet_view import FleetView, RunsView, fleet_view, runs_view
-from farm.web.parameters import AlertsPageNumber, Labels, PageNumber
-from farm.web.run_overview import Overview, overview_of
-from farm.web.run_view import Narrowing, RunView, run_view
-from farm.web.shown_runs import shown_runs
+from farm.web.kept_outcomes import KeptOutcomes
+from farm.web.kept_overviews import KeptOverviews, stamp_of
+from farm.web.parameters import AlertsPageNumber, Labels, PageNumber, Wait
+from farm.web.run_overview import NO_OVERVIEW
+from farm.web.run_view import Lag, Narrowing, RunView, run_view
+from farm.web.shown_runs import MOST_READ_AT_ONCE, read_again, shown_runs
 from farm.web.trends_view import TrendsView, lasting_series, trends_view
-from farm.web.view_cache import KeptOutcomes, ViewCache, stamp_of
+from farm.web.view_cache import ViewCache
 
 
 class Views:
     def __init__(self, store: Callable[[], Database]) -> None:
         self._store = store
-        self._overviews = ViewCache[Overview]()
+        self._overviews = KeptOverviews()
         self._outcomes = KeptOutcomes()
         self._series = ViewCache[list[Series]]()
 
@@ -39,16 +41,31 @@ class Views:
             return runs_view(tx, self._outcomes, page, labels)
 
     def run(self, run: str, narrowing: Annotated[Narrowing, Depends()], page: PageNumber) -> RunView:
+        return self.run_page(run, narrowing, page, wait=True)
+
+    def run_page(
+        self, run: str, narrowing: Annotated[Narrowing, Depends()], page: PageNumber, wait: Wait
+    ) -> RunView:
+        """Unless told to wait, a large run's page makes do with the overview at hand, or with none."""
         database, columns = self._store(), narrowing.columns
         with database.read() as tx:
-            found = shown_runs(tx, run)
-            stamp = [stamp_of(tx, each) for each in found.each]
-            found = found if found.is_one else replace(found, each=self._outcomes.onto(tx, found.each))
-        overview = self._overviews.get(
-            (found.ids, columns), stamp, lambda: overview_of(database, found, columns)
-        )
+            shown = shown_runs(tx, run)
+            stamp = stamp_of(tx, shown)
+        kept = self._overviews.at_hand(shown, columns, stamp)
+        if not shown.is_large:
+            kept = self._overviews.get(database, shown, columns, stamp, may_lag=False)
+        elif wait or (kept is None and narrowing.needs_overview):
+            kept = self._overviews.get(database, shown, columns, stamp, may_lag=shown.whole.ended_at is None)
+            with database.read() as tx:  # That may have taken long, and the counts must be current.
+                shown = read_again(tx, shown)
+                stamp = stamp_of(tx, shown)
+        lag = Lag(kept.at, kept.finished) if kept and kept.stamp != stamp else None
         with database.read() as tx:
-            return run_view(tx, found, overview, narrowing, page)
+            # One run's current overview has its outcome.
+            if not shown.is_one or kept is None or lag:
+                most_read = None if wait and not shown.is_one else MOST_READ_AT_ONCE
+                shown = replace(shown, each=self._outcomes.onto(tx, shown.each, most_read=most_read))
+            return run_view(tx, shown, kept.overview if kept else NO_OVERVIEW, lag, narrowing, page)
 
     def task(self, task: str) -> AttemptView:
         with self._store().read() as tx:

@@ -8,6 +8,9 @@ const KEPT = "a, button, input, details, summary, .scroll, [tabindex]";
 
 let shown = null;
 let freshAt = new Date();
+let isAsking = false;
+let hasAskingFailed = false;
+let wake = () => {};
 
 // By a name that outlasts a refresh, also where several links lead to one place or a card has come between.
 function named(main) {
@@ -67,6 +70,7 @@ function tell(trouble) {
   if (isLive && !trouble) pulse("live", time);
   else pulse(trouble ? "not live" : "");
   document.body.classList.toggle("stale", Boolean(trouble));
+  document.querySelector("#later-failed")?.toggleAttribute("hidden", !hasAskingFailed);
 }
 
 async function refresh() {
@@ -86,13 +90,30 @@ async function refresh() {
   }
 }
 
+// A large run's page comes without its slow cards. This has the server work them out while the rest stays live.
+async function askForLater() {
+  const later = document.querySelector("[data-later]")?.dataset.later;
+  if (!later || isAsking || document.hidden) return;
+  isAsking = true;
+  const began = performance.now();
+  const address = new URL(later, location.origin + location.pathname);
+  hasAskingFailed = !(await fetch(address, { method: "HEAD" }).catch(() => null))?.ok;
+  isAsking = false;
+  // A quick answer, which may bring nothing new, must not speed up the refreshes.
+  if (performance.now() - began > LEAST_PAUSE) wake();
+}
+
 async function follow() {
   shown = document.querySelector("main").outerHTML;
   tell(document.querySelector("main .error.unreachable") ? "The store cannot be reached." : "");
   let took = 0;
   while (document.querySelector("main[data-live]")) {
     const pause = document.querySelector("main[data-settled]") ? SETTLED_PAUSE : LEAST_PAUSE;
-    await new Promise((resolve) => setTimeout(resolve, Math.min(pause + took, 15000)));
+    askForLater();
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, Math.min(pause + took, 15000));
+    });
     if (document.hidden) continue;
     if (!getSelection().isCollapsed) {
       pulse("paused", "while text is selected");
