@@ -64,11 +64,13 @@ def _lightened(results: Iterable[Result], kept: str | None = None) -> Iterator[R
     for result in results:
         is_known = is_known or kept in result.metrics
         metrics = {name: each for name, each in result.metrics.items() if name == kept or not is_known}
-        yield replace(result, metrics=metrics)
+        yield result if len(metrics) == len(result.metrics) else replace(result, metrics=metrics)
 
 
 def _relabelled(results: Sequence[Result], labels: Mapping[str, str]) -> list[Result]:
-    return [replace(result, model=labels.get(result.model or "")) for result in results]
+    """Copying a result is slow, and few need it."""
+    labelled = ((result, labels.get(result.model or "")) for result in results)
+    return [result if label == result.model else replace(result, model=label) for result, label in labelled]
 
 
 def _spellings(labels: Mapping[str, str]) -> tuple[tuple[str, tuple[str, ...]], ...]:

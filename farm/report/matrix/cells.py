@@ -15,6 +15,7 @@ _STATES: dict[Verdict | None, State] = {
     Verdict.DEGRADED: State.FALLBACK,
     Verdict.OK: State.WORKING,
 }
+_RANKS = {state: rank for rank, state in enumerate(State)}
 # A benchmark that was skipped for another task's finding has no cause of its own.
 _ECHO = "model-wrong"
 _CULPRIT = "operator-wrong"
@@ -53,7 +54,7 @@ def current(results: Sequence[Result]) -> list[Result]:
     for result in sorted(results, key=_recency):
         newest[_question(result), _device_class(result)] = newest[_question(result), None] = result.run
     kept = [each for each in results if each.run == newest[_question(each), _device_class(each)]]
-    return sorted(kept, key=lambda result: (list(State).index(state_of(result)), not causes_of(result)))
+    return sorted(kept, key=lambda result: (_RANKS[state_of(result)], not causes_of(result)))
 
 
 def cell_of(row: str, column: str, results: Sequence[Result]) -> MatrixCell:
