@@ -216,7 +216,7 @@ tasks = Table(
     Index(None, "pool_id", "state", "pinned_device", "id"),
     Index(None, "pinned_device", "state"),
     _partial_index("ix_tasks_retried", "run_id", "id", where=WAS_RETRIED),
-    _partial_index("ix_tasks_expecting", "run_id", "verdict", "id", where=EXPECTS_FAILURES),
+    _partial_index("ix_tasks_expecting", "run_id", "id", where=EXPECTS_FAILURES),
     sqlite_autoincrement=True,
 )
 

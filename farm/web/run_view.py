@@ -118,8 +118,9 @@ class RunView:
 
     @property
     def simulated(self) -> bool:
+        overview_is_behind = self.is_loading or self.lag is not None
         return self.overview.simulated or (
-            self.is_loading and any(each.simulated for each in self.page.items)
+            overview_is_behind and any(each.simulated for each in self.page.items)
         )
 
     def is_interrupted(self, run: str | None = None) -> bool:

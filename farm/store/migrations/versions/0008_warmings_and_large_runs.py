@@ -21,7 +21,7 @@ def upgrade() -> None:
     retried = "attempts > CASE WHEN state IN ('blocked', 'queued') THEN 0 ELSE 1 END"
     named = """judgement LIKE '%"build_name":"%'"""
     _partial_index("ix_tasks_retried", "tasks", ["run_id", "id"], retried)
-    _partial_index("ix_tasks_expecting", "tasks", ["run_id", "verdict", "id"], "expects_failures")
+    _partial_index("ix_tasks_expecting", "tasks", ["run_id", "id"], "expects_failures")
     _partial_index("ix_attempts_named", "attempts", ["run_id", "build_hash", "id"], named)
 
 
