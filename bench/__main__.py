@@ -5,7 +5,7 @@ import sys
 
 ALL = (
     *("startup", "overhead", "workload_automation", "staging", "sampling", "cooling", "cooling_model"),
-    *("dispatch", "large_store", "memory", "long_lines", "faults"),
+    *("dispatch", "large_store", "large_run", "memory", "long_lines", "faults"),
 )
 
 failed = []

@@ -27,7 +27,7 @@ RUNS = (100, 1000)
 ROUNDS = 5
 
 
-def _task(index: int) -> tuple[Evidence, Judgement]:
+def made_up_task(index: int) -> tuple[Evidence, Judgement]:
     task = TaskSpec(
         kind="benchmark",
         engine="llama.cpp",
@@ -45,7 +45,7 @@ def store_first_run(path: Path) -> None:
     with closing(open_database(f"sqlite:///{path}")) as database, database.write() as tx:
         run = runs.start(tx, "nightly", "job.yaml")
         pool = runs.add_pool(tx, run, Pool(label="phones", members={}))
-        imports.add_finished(tx, run, pool, "phone", [_task(index) for index in range(TASKS)])
+        imports.add_finished(tx, run, pool, "phone", [made_up_task(index) for index in range(TASKS)])
         runs.end(tx, run)
 
 
