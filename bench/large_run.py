@@ -122,6 +122,7 @@ def measure(url: str) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # As in `farm serve`, and every other command.
     with tempfile.TemporaryDirectory() as folder:
         measure(sys.argv[1] if sys.argv[1:] else f"sqlite:///{folder}/farm.db")
 
