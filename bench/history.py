@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import exp
 from statistics import fmean, median
 
-from farm.analysis.history import new_change_points
+from farm.analysis.history import change_points, not_yet_known
 
 NIGHTS = 60
 STEP = 0.08
@@ -35,8 +35,8 @@ class Rates:
 def alerts(values: Sequence[float]) -> list[Alert]:
     raised: list[Alert] = []
     for night in range(len(values)):
-        new = new_change_points(values[: night + 1], [alert.names for alert in raised])
-        raised += [Alert(night, point.index) for point in new]
+        found = [point.index for point in change_points(values[: night + 1])]
+        raised += [Alert(night, index) for index in not_yet_known(found, [alert.names for alert in raised])]
     return raised
 
 

@@ -67,12 +67,6 @@ def change_points(
     ]
 
 
-def new_change_points(values: Sequence[float], known: Sequence[int]) -> list[ChangePoint]:
-    """The steps not yet alerted. `known` holds the indexes that earlier calls returned for this series."""
-    found = {point.index: point for point in change_points(values)}
-    return [found[index] for index in not_yet_known(found, known)]
-
-
 def not_yet_known(found: Collection[int], known: Collection[int]) -> list[int]:
     """Later nights can move a step's date a little, so each known index accounts for the nearest one."""
     new, unmatched = list(found), set(known)

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from bench.history import Alert, alerts, flat, stepped, with_outlier
-from farm.analysis.history import ChangePoint, change_points, is_flaky, new_change_points, verdict_changes
+from farm.analysis.history import ChangePoint, change_points, is_flaky, not_yet_known, verdict_changes
 
 
 def test_a_step_is_reported_with_its_levels():
@@ -36,9 +36,8 @@ def test_a_regression_and_its_fix_alert_once_each():
 
 
 def test_a_step_whose_date_has_moved_is_not_new():
-    values = [100] * 20 + [90] * 20
-    assert new_change_points(values, known=[18]) == []
-    assert [point.index for point in new_change_points(values, known=[5])] == [20]
+    assert not_yet_known([20], known=[18]) == []
+    assert not_yet_known([20], known=[5]) == [20]
 
 
 @pytest.mark.parametrize(("noise", "nights_off"), [(0.01, 0), (0.03, 1)])
