@@ -18,7 +18,8 @@ _ROUNDS_FOR_A_RARE_FAULT = 12
 """A fault that strikes three runs in ten then stays hidden once in 70 times."""
 _TIMES_AS_OFTEN = 4
 _FALSE_ALARMS = 0.01
-_GRAVEST_FIRST = (Verdict.WRONG, Verdict.FAILED, Verdict.IMPLAUSIBLE, Verdict.DEGRADED)
+_TRACED_FIRST = (Verdict.WRONG, Verdict.FAILED, Verdict.IMPLAUSIBLE, Verdict.DEGRADED)
+"""The order among faults that are equally frequent."""
 
 _Pairs = Sequence[tuple[Invocation, Invocation]]
 
@@ -95,7 +96,7 @@ def _new_faults(seen: Mapping[int, _Pairs]) -> list[Symptom]:
         counts,
         key=lambda each: (
             -counts[each],
-            _GRAVEST_FIRST.index(each.verdict or Verdict.WRONG),
+            _TRACED_FIRST.index(each.verdict or Verdict.WRONG),
             each.cell,
             each.code,
         ),

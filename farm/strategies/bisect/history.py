@@ -9,7 +9,8 @@ from farm.model.metric import MetricType
 from farm.model.result import Result
 from farm.model.verdict import Verdict
 
-_FAULTS = (Verdict.FAILED, Verdict.WRONG, Verdict.IMPLAUSIBLE, Verdict.DEGRADED)
+FAULTS = (Verdict.FAILED, Verdict.WRONG, Verdict.IMPLAUSIBLE, Verdict.DEGRADED)
+"""The gravest first."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Invocation:
 
     @classmethod
     def of(cls, result: Result) -> Self:
-        faults = (each for each in result.findings if each.verdict in _FAULTS and not each.retry)
+        faults = (each for each in result.findings if each.verdict in FAULTS and not each.retry)
         fault = next(faults, None)
         values = {name: result.value(name) for name in result.metrics if not result.why_not_comparable(name)}
         return cls(

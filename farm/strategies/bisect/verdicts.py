@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from farm.model.bisection import Conclusion, Round, Symptom, Transition
 from farm.model.verdict import Verdict
 from farm.strategies.bisect.history import (
+    FAULTS,
     History,
     Invocation,
     NextRounds,
@@ -16,7 +17,7 @@ from farm.strategies.bisect.history import (
     middle,
 )
 
-_GRAVEST_FIRST = (Verdict.FAILED, Verdict.WRONG, Verdict.IMPLAUSIBLE, Verdict.DEGRADED, None)
+_GRAVEST_FIRST = (*FAULTS, None)
 _RUNS_FOR_A_RATE = 4
 _RUNS_TO_SEE_IT_AGAIN = 20
 _MOST_CLEAN_RUNS = 80
