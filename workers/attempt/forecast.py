@@ -10,8 +10,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import ge
 from itertools import pairwise, takewhile
+from operator import ge
 
 from farm.checks.clocks import CAP_MARGIN, cap_depth
 from farm.model.artifact import Inputs

@@ -3,13 +3,15 @@
 import subprocess
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass
 
 import structlog
 
+from farm.artifacts.cache import Cache
 from farm.checks.findings import describe
 from farm.config.inventory import same_address
-from farm.model.device import DeviceFacts, other_hardware
+from farm.model.device import Device, DeviceFacts, other_hardware
 from farm.model.errors import DeviceError, FarmError, ServiceError
 from farm.model.heat import Reading
 from farm.scheduler.attempt_end import LOSSES_TO_QUARANTINE, note_reboot
@@ -54,6 +56,12 @@ def probe(connection: Connection) -> Probe:
     except Exception as error:  # A platform's own fault takes its device out, where `farm status` shows it.
         return Probe(problem=f"probing it failed: {describe(error)}")
     return Probe(facts, reading, connection.boot_id, fault)
+
+
+def probe_once(entry: Device, cache: Cache) -> Probe:
+    """On a connection of its own."""
+    with closing(Connection(entry, cache)) as connection:
+        return probe(connection)
 
 
 def record_probe(tx: Transaction, device: DeviceRecord, found: Probe) -> None:

@@ -12,13 +12,13 @@ from farm.config.inventory import load_inventory
 from farm.config.selector import KnownDevice
 from farm.config.settings import Settings
 from farm.inventory.entries import inventory_key
-from farm.model.device import Device, DeviceFacts
+from farm.model.device import DeviceFacts
 from farm.model.errors import UserError
 from farm.store import devices, workers
 from farm.store.database import Database
 from farm.store.devices import DeviceRecord
 from workers.devices.connection import Connection
-from workers.devices.health import Probe, probe, record_probe
+from workers.devices.health import probe_once, record_probe
 from workers.staging import list_on_device
 
 _PROBES_AT_ONCE = 16
@@ -72,15 +72,11 @@ class DirectLookup(_Lookup):
     def look_at(self, names: Collection[str]) -> Sequence[DeviceRecord]:
         records = self._records(names)
         with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
-            found = list(pool.map(self._probe, [record.entry for record in records]))
+            found = list(pool.map(lambda record: probe_once(record.entry, self._cache), records))
         with self._database.write() as tx:
             for record, each in zip(records, found, strict=True):
                 record_probe(tx, record, each)
         return self._records(names)
-
-    def _probe(self, entry: Device) -> Probe:
-        with closing(Connection(entry, self._cache)) as connection:
-            return probe(connection)
 
 
 class FleetLookup(_Lookup):

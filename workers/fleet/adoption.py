@@ -3,7 +3,6 @@
 import time
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import cache
 
 import structlog
@@ -14,8 +13,7 @@ from farm.model.errors import FarmError
 from farm.store import devices, workers
 from farm.store.database import Database
 from farm.store.devices import DeviceRecord
-from workers.devices.connection import Connection
-from workers.devices.health import Probe, probe, record_probe
+from workers.devices.health import Probe, probe_once, record_probe
 from workers.transports.adb_server import attached_phones
 
 _PROBES_AT_ONCE = 8
@@ -40,7 +38,8 @@ class Adoption:
             if not _must_be_attached(device) or device.entry.serial in plugged_in(device.entry.adb_server)
         ]
         with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
-            for device, found in zip(in_reach, pool.map(self._probe, in_reach), strict=True):
+            probes = pool.map(lambda device: probe_once(device.entry, self._cache), in_reach)
+            for device, found in zip(in_reach, probes, strict=True):
                 self._record(device, found)
 
     def _candidates(self) -> list[DeviceRecord]:
@@ -59,10 +58,6 @@ class Adoption:
         return (
             device.worker != self._worker and not device.reserved_by and (is_free or entry.transport == "adb")
         )
-
-    def _probe(self, device: DeviceRecord) -> Probe:
-        with closing(Connection(device.entry, self._cache)) as connection:
-            return probe(connection)
 
     def _record(self, device: DeviceRecord, found: Probe) -> None:
         with self._database.write() as tx:

@@ -17,11 +17,7 @@ from farm.store import runs, workers
 from farm.store.database import Database
 from farm.store.leases import Lease
 from farm.store.schedules import Schedule
-from workers.fleet.service import (
-    StopSignals,
-    await_store,
-    offer_metrics,
-)
+from workers.fleet.service import StopSignals, await_store, offer_metrics
 from workers.outage import BackgroundThreads, Outage
 from workers.submits import ClientRuns, attend_in_background, release_dead_submits
 
