@@ -6,7 +6,6 @@ An artifact is put together in `scratch/` and renamed into `artifacts/`, so one 
 import hashlib
 import json
 import os
-import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from pydantic import TypeAdapter
 
 from farm.artifacts.cache_folder import CacheFolder
 from farm.artifacts.files import Files, as_text, remove, stays_inside, sync
-from farm.artifacts.hashing import ChangedFileError, checked_copy, sha256_of, stamp_of
+from farm.artifacts.hashing import ChangedFileError, checked_copy, is_sha256, sha256_of, stamp_of
 from farm.model.artifact import Artifact, Manifest, ManifestEntry
 from farm.model.errors import UserError
 
@@ -139,7 +138,7 @@ class Cache(CacheFolder):
             return sha256_of(path)
         key, stamp = ("sha256", str(path)), stamp_of(path.stat())
         known_stamp, _, digest = (self.recall(key) or "").partition(" ")
-        if known_stamp != stamp or not re.fullmatch(r"[0-9a-f]{64}", digest):
+        if known_stamp != stamp or not is_sha256(digest):
             digest = self.read_sha256(path)
             # A folder may have thousands of these, and one that is lost only costs a read.
             self.remember(key, f"{stamp} {digest}", durable=False)

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,10 @@ class ChangedFileError(UserError):
             f"{self.path} changed while it was read: it did not have the SHA-256 that farm had found. "
             "Wait until it is written, and submit the job again."
         )
+
+
+def is_sha256(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{64}", text) is not None
 
 
 def sha256_of(path: Path) -> str:

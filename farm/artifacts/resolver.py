@@ -16,6 +16,7 @@ from farm.artifacts import selection
 from farm.artifacts.builds import QUANTIZER
 from farm.artifacts.facts import GGUF, read_facts, read_non_model_kind
 from farm.artifacts.files import explaining_os_errors, first_bytes, list_files, safe_name
+from farm.artifacts.hashing import is_sha256
 from farm.artifacts.host_programs import require_success, run_program
 from farm.artifacts.integrity import reading, refusal
 from farm.artifacts.sources import Sources
@@ -28,7 +29,6 @@ _CONVERTER_VERSION = "1"
 _FACTS_VERSION = "2"
 
 _KIND: TypeAdapter[str | None] = TypeAdapter(str | None)
-_DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 class Resolver(Sources):
@@ -42,7 +42,7 @@ class Resolver(Sources):
         def add() -> Artifact:
             with self.cache.scratch() as scratch:
                 output = scratch / safe_name(name)
-                with self._reading(*filter(_DIGEST.fullmatch, key)):
+                with self._reading(*filter(is_sha256, key)):
                     make(output)
                 if output.is_dir():
                     return self.cache.add_folder(list_files(output), name=name)

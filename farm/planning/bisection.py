@@ -12,8 +12,6 @@ from farm.config.document import Document
 from farm.model.bisection import Build
 from farm.model.errors import UserError, did_you_mean
 from farm.model.plan import Plan, PlannedTask
-from farm.model.task import Kind
-from farm.sdk.engine import find_engine
 
 _SOURCE = re.compile(r"[a-z][a-z0-9]+:")
 
@@ -91,8 +89,3 @@ def with_build(document: Document, engine: str | None, source: str) -> tuple[Doc
 
 def cells_of(plan: Plan, engine: str | None) -> list[PlannedTask]:
     return [task for task in plan.tasks if engine in (None, task.spec.engine)]
-
-
-def programs_of(engine_kind: str, kinds: Sequence[Kind]) -> tuple[str, ...]:
-    lists = [find_engine(engine_kind).programs(kind) for kind in kinds]
-    return tuple(sorted({name for names in lists for name in names})) if all(lists) else ()

@@ -1,6 +1,6 @@
 """Builds and model files, from the sources that a job names. Each is resolved once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -13,11 +13,19 @@ from farm.config.selector import KnownDevice
 from farm.model.artifact import Artifact, ModelFacts
 from farm.model.device import Device, DeviceFacts
 from farm.model.errors import UserError
+from farm.model.task import Kind
 from farm.planning.job_file import JobEngine, JobFile
+from farm.sdk.engine import find_engine
 
 
 def first_match(sources: Sequence[Source], device: KnownDevice, engine: JobEngine) -> Source | None:
     return next((each for each in sources if each.when.holds(device, (engine.name, engine.entry.kind))), None)
+
+
+def programs_of(engine_kind: str, kinds: Iterable[Kind]) -> tuple[str, ...]:
+    """What to keep of a build for these kinds of task. Empty means all of it."""
+    lists = [find_engine(engine_kind).programs(kind) for kind in kinds]
+    return tuple(sorted({name for names in lists for name in names})) if all(lists) else ()
 
 
 class InputResolver:
@@ -34,8 +42,7 @@ class InputResolver:
 
     def build(self, engine: JobEngine, source: Source, target: DeviceFacts) -> Artifact:
         # One artifact for all kinds of task, so that a device gets one copy.
-        lists = [engine.engine.programs(each) for each in engine.axes]
-        programs = sorted({name for names in lists for name in names}) if all(lists) else []
+        programs = programs_of(engine.entry.kind, engine.axes)
         key = (engine.name, source, target.system, target.arch, target.glibc)
         if key not in self._builds:
             with self._file.document.blame((*engine.place, "from", engine.entry.sources.index(source))):

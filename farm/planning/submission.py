@@ -1,11 +1,11 @@
 """A plan that came over HTTP. It may use the devices, and nothing of the server's or a worker's own."""
 
 import math
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from farm.artifacts.files import stays_inside
+from farm.artifacts.hashing import is_sha256
 from farm.config.matrix import check_size
 from farm.model.artifact import Artifact
 from farm.model.errors import UserError
@@ -89,7 +89,3 @@ def is_well_named(artifact: Artifact) -> bool:
         return not artifact.digest or is_sha256(artifact.digest)
     paths = [artifact.name] * artifact.is_file + ([artifact.entry] if artifact.entry else [])
     return is_sha256(artifact.digest) and all(map(stays_inside, paths))
-
-
-def is_sha256(text: str) -> bool:
-    return re.fullmatch("[0-9a-f]{64}", text) is not None

@@ -19,6 +19,7 @@ from farm.model.secrets import url_credentials
 from farm.model.task import TaskSpec
 from farm.planning import bisection as planning
 from farm.planning.devices import choose_devices
+from farm.planning.inputs import programs_of
 from farm.planning.job_file import read_job
 from farm.planning.provenance import ci_job
 from farm.report.bisection import BisectionView, read_bisection
@@ -111,7 +112,7 @@ class Bisections(Requests):
         unbuilt, name = planning.with_build(document, engine, builds[0].name)
         file = read_job(unbuilt)
         searched = next(each for each in file.engines if name in (None, each.name))
-        programs = planning.programs_of(searched.entry.kind, file.kinds)
+        programs = programs_of(searched.entry.kind, file.kinds)
         # A mistake in the inventory should not wait for two builds.
         choose_devices(file, lookup, devices, lambda _: None, needs_answer=False)
         search = Bisection(
@@ -156,7 +157,7 @@ class Bisections(Requests):
             builds=tuple(builds),
             cells=(),
             target=attempt.facts,
-            programs=planning.programs_of(task.spec.engine_kind, [task.spec.kind]),
+            programs=programs_of(task.spec.engine_kind, [task.spec.kind]),
             repository=repository,
             metric=metric or ends.metric,
             seeks_improvement=ends.is_improvement,

@@ -13,13 +13,13 @@ from pydantic import Field
 from farm.artifacts.cache import Cache, digest_of
 from farm.artifacts.collected import collected_file
 from farm.artifacts.files import stays_inside
-from farm.artifacts.hashing import ChangedFileError
+from farm.artifacts.hashing import ChangedFileError, is_sha256
 from farm.artifacts.integrity import with_intact_files
 from farm.artifacts.shared import SharedStore, share
 from farm.artifacts.uploads import LARGEST_ARTIFACT, MOST_FILES, PIECE_BYTES, Uploads, Wanted
 from farm.model.artifact import Artifact, Manifest
 from farm.model.errors import ServiceError, UserError
-from farm.planning.submission import is_sha256, is_well_named
+from farm.planning.submission import is_well_named
 from farm.report.wording import counted, size
 from farm.service import Requests
 from farm.service.routes import route
