@@ -126,14 +126,16 @@ class Farm:
         note: str | None = None,
     ) -> str:
         """Fetches what the job needs and stores its run. Returns the run's id."""
+        if priority is not None and priority not in range(-1000, 1001):
+            raise UserError(f"priority={priority!r}: give a whole number from -1000 to 1000.")
         file = self.read(job, _as_text(variables))
         return self._service.jobs.submit(
             file,
             devices=_words(devices),
-            priority=priority,
+            priority=None if priority is None else int(priority),
             refresh=refresh,
             labels=_as_text(labels),
-            note=note,
+            note=_text(note),
         )
 
     def rerun(
@@ -147,7 +149,8 @@ class Farm:
         """Stores a new run of its tasks, or of those with a verdict. Returns the new run's id."""
         from farm.report.selection import read_verdicts
 
-        return self._service.jobs.rerun(_name(run), read_verdicts(_words(verdict)), _as_text(labels), note)
+        verdicts = read_verdicts(_words(verdict))
+        return self._service.jobs.rerun(_name(run), verdicts, _as_text(labels), _text(note))
 
     def wait(self, run: str | Run, *, on_step: Callable[[], None] = lambda: None) -> Run:
         """Returns when the run has ended. In embedded mode, this call is what runs it."""
@@ -286,6 +289,10 @@ def _patterns(given: object) -> list[str]:
     """pandas makes 4.0 of 4 in a column with gaps."""
     values = _values(given)
     return _words([*values, *(int(each) for each in values if isinstance(each, float) and each.is_integer())])
+
+
+def _text(given: object) -> str | None:
+    return None if given is None else str(given)
 
 
 def _as_text(values: Mapping[str, object] | None) -> dict[str, str]:

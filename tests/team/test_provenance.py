@@ -80,6 +80,15 @@ def test_a_bad_label_is_refused(workbench, labels, why):
         workbench.farm.submit(workbench.job(labels=labels))
 
 
+def test_python_takes_any_value_for_a_note_and_checks_a_priority(workbench):
+    farm = workbench.farm
+    run = farm.wait(farm.submit(workbench.job(), note=1234, priority=numpy.int64(5)))
+    assert (run.note, farm.run(farm.rerun(run, note=Path("why.txt"))).note) == ("1234", "why.txt")
+    for priority in ("high", 1.5, 10**30):
+        with pytest.raises(UserError, match="a whole number from -1000 to 1000"):
+            farm.submit(workbench.job(), priority=priority)
+
+
 def test_labels_filter_runs_results_and_history(workbench):
     farm, _ = workbench.farm, workbench.job()
     engines = {name: ENGINE | {"labels": {"commit": name * 3}} for name in "ab"}
