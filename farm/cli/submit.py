@@ -56,6 +56,9 @@ def submit(
         options.assignments(labels, "--label"),
     )
     if dry_run:
+        from farm.planning.provenance import check_remarks
+
+        check_remarks(file.job.labels | given, note)
         plan = service.jobs.plan(file, devices=devices or (), purpose="dry-run")
         print_plan(plan, service.devices.facts(), as_json=as_json)
         return

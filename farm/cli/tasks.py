@@ -31,6 +31,8 @@ def show(
     if is_run_name(task):
         show_run(task, as_json)
         return
+    if all(map(is_run_name, task.replace("..", ",").split(","))):
+        raise UserError(f"`farm show` takes one run. For several, use `farm results {task}`.")
     detail = open_service().reports.task(task)
     if as_json:
         attempts = [attempt.as_json() for attempt in detail.attempts]

@@ -89,6 +89,13 @@ def test_python_takes_any_value_for_a_note_and_checks_a_priority(workbench):
             farm.submit(workbench.job(), priority=priority)
 
 
+def test_a_dry_run_checks_labels_and_show_takes_one_run(workbench):
+    refused = workbench.cli("submit", workbench.job(), "--dry-run", "--label", "a b=x", status=2)
+    assert "cannot name a label" in refused.stderr
+    for several in ("r1..r2", "r1,last"):
+        assert f"use `farm results {several}`" in workbench.cli("show", several, status=2).stderr
+
+
 def test_labels_filter_runs_results_and_history(workbench):
     farm, _ = workbench.farm, workbench.job()
     engines = {name: ENGINE | {"labels": {"commit": name * 3}} for name in "ab"}
