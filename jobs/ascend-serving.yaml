@@ -42,7 +42,7 @@ engines:
 
   llama-server:
     kind: openai
-    from: [{when: {simulated: true}, from: "conda:llama.cpp==9222"}]
+    from: conda:llama.cpp==9222
     serve: llama-server -m {model} --host 127.0.0.1 --port {port} -np {max_concurrency} -c 4096 -t 1
 
 models:
@@ -52,7 +52,7 @@ models:
   smollm2:
     from: hf:HuggingFaceTB/SmolLM2-135M-Instruct
     quantize: q8_0
-    when: {engine: llama-server}
+    when: {engine: llama-server, simulated: true}
 
 correctness:
   prompts:

@@ -17,6 +17,9 @@ def likely_mistakes(file: JobFile, excludes_used: set[int], models_used: Collect
         yield f"{where(('exclude', index))}: this excludes no task. Check its spelling."
     is_needed = any(map(file.uses_models, file.kinds))
     for name in sorted(job.models.keys() - models_used):
+        # A job that has models for the lab and for real devices always leaves some out.
+        if is_needed and job.models[name].when.simulated:
+            continue
         why = (
             "Check its `when` and `quantization`." if is_needed else "None of this job's tasks uses a model."
         )

@@ -8,6 +8,7 @@ import pytest
 from farm.artifacts.cache import Cache
 from farm.artifacts.resolver import Resolver
 from farm.config.document import Document
+from farm.examples import example_files
 from farm.model.device import Device, DeviceFacts
 from farm.model.errors import UserError
 from farm.planning.job_file import read_job
@@ -189,6 +190,14 @@ def test_every_engine_leaves_farms_own_parameters_to_farm(plan, kind):
     job = f"engine: {{from: 'device:/bin', kind: {kind}}}\nmodels: {{m: 'device:/m'}}\n"
     [task] = plan(job + "benchmark: {npus: 2, sustained: 1m}", [SERVER]).tasks
     assert task.spec.params.items() >= {"npus": 2, "sustained": 60}.items()
+
+
+@pytest.mark.parametrize(("simulated", "engines"), [(True, {"llama-server"}), (False, {"vllm", "mindie"})])
+def test_the_serving_example_warns_neither_in_the_lab_nor_on_a_real_server(plan, simulated, engines):
+    server = replace(SERVER, facts=SERVER.facts.model_copy(update={"simulated": simulated}))
+    job = example_files()["jobs/ascend-serving.yaml"].decode()
+    assert {task.spec.engine for task in plan(job, [server], purpose="dry-run").tasks} == engines
+    assert plan.warnings == []
 
 
 def test_patterns_that_pick_nothing_get_a_warning_with_their_line(plan):

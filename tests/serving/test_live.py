@@ -55,7 +55,7 @@ def test_the_example_checks_and_loads_it_over_ssh(lab, workbench, write, server_
     lab.add_server("atlas", npus=2)
     workbench.use(lab)
     keys = yaml.safe_load((ROOT / "jobs" / "ascend-serving.yaml").read_text())
-    keys["engines"]["llama-server"]["from"][0]["from"] = str(server_bin)
+    keys["engines"]["llama-server"]["from"] = str(server_bin)
     keys["models"]["smollm2"] |= {"from": str(smollm_q8_0), "quantize": []}
     keys["correctness"]["tokenizer"] = SMOLLM
     check, *points = workbench.run(
