@@ -1,5 +1,4 @@
-import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 
@@ -7,7 +6,7 @@ from farm.api import Farm
 from farm.config.settings import load_settings
 from farm.service import Service
 from farm.service.server import create_server
-from farm.web.server import listen, make_server, url_of
+from tests.web.serving import serving_app
 
 
 class Served:
@@ -17,7 +16,7 @@ class Served:
         self.service = Service(load_settings(), lambda _: None)
         stack.callback(self.service.close)
         self.app = create_server(self.service)
-        self.url = stack.enter_context(_serving(self.app))
+        self.url = stack.enter_context(serving_app(self.app))
         self.notes = []
         self._folder, self._monkeypatch, self._stack = workbench.folder, monkeypatch, stack
 
@@ -34,19 +33,6 @@ class Served:
             for name, value in self.env(token, url).items():
                 patch.setenv(name, value)
             return self._stack.enter_context(Farm(notify=self.notes.append))
-
-
-@contextmanager
-def _serving(app):
-    server = make_server(app)
-    with listen("127.0.0.1", 0, has_token=False) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield url_of(listener)
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture

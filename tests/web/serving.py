@@ -16,10 +16,14 @@ def client_of(database, token=None):
     return TestClient(create_app(lambda: database, token=token), base_url="http://localhost")
 
 
-@contextmanager
 def serving(database, token=None):
+    return serving_app(create_app(lambda: database, token=token))
+
+
+@contextmanager
+def serving_app(app):
     """Gives the address of a real server on loopback."""
-    server = make_server(create_app(lambda: database, token=token))
+    server = make_server(app)
     with listen("127.0.0.1", 0, has_token=False) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
