@@ -1,6 +1,6 @@
 # vLLM-Ascend and MindIE under load. Both are installed on the server, and so is the model:
 #   farm submit jobs/ascend-serving.yaml --set MODEL=/data/models/Qwen2.5-7B-Instruct
-# Neither command has met the real program. In `farm lab`, llama-server takes their place.
+# Neither command has been tried with the real program. In `farm lab`, llama-server takes their place.
 name: ascend-serving
 devices: {platform: ascend}
 
@@ -40,7 +40,7 @@ engines:
     ready: /v1/models
     body: {return_token_ids: null}
 
-  llama-server:
+  llama-server:               # farm copies conda's whole environment for it, which is about 1 GB.
     kind: openai
     from: conda:llama.cpp==9222
     serve: llama-server -m {model} --host 127.0.0.1 --port {port} -np {max_concurrency} -c 4096 -t 1

@@ -1,7 +1,7 @@
 # ExecuTorch's llama_main, in a build from 2026-01-30 or later.
 #   farm submit jobs/executorch.yaml --set EXECUTORCH_BUILD=cmake-out/examples/models/llama \
 #     --set EXECUTORCH_MODEL=llama.pte --set EXECUTORCH_TOKENIZER=tokenizer.model
-# This job has not met the real program. It follows ExecuTorch's source at cff6f4dd.
+# This job has not been tried with the real program. It follows ExecuTorch's source at cff6f4dd.
 name: executorch
 
 engine:

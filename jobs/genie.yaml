@@ -1,6 +1,6 @@
 # Qualcomm Genie's genie-t2t-run, on a phone's NPU.
 #   farm submit jobs/genie.yaml --set GENIE_BUILD=genie/bin --set GENIE_MODEL=genie_bundle
-# This job has not met the real program. It follows Qualcomm's tutorial and public profiles.
+# This job has not been tried with the real program. It follows Qualcomm's tutorial and public profiles.
 name: genie
 devices: {platform: android}
 

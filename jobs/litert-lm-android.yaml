@@ -1,6 +1,6 @@
 # LiteRT-LM's native litert_lm_advanced_main.
 #   farm submit jobs/litert-lm-android.yaml --set LITERT_BUILD=litert/bin --set LITERT_MODEL=gemma.litertlm
-# This job has not met the real program. It follows LiteRT-LM's source at 067d9fb6, and public logs.
+# This job has not been tried with the real program. It follows LiteRT-LM's source at 067d9fb6, and public logs.
 name: litert-lm-android
 devices: {platform: android}
 

@@ -1,6 +1,6 @@
 # LiteRT-LM's Python package, on a computer that has it installed. For a phone, see litert-lm-android.yaml.
 #   farm submit jobs/litert-lm.yaml --set LITERT_LM=$PWD/venv/bin/litert-lm --set LITERT_MODEL=gemma.litertlm
-# This job has met the real litert-lm 0.18.1 only with a corrupt model. Its patterns follow that version's source.
+# This job has been tried with the real litert-lm 0.18.1 only with a corrupt model. Its patterns follow that version's source.
 name: litert-lm
 
 engine:

@@ -1,6 +1,6 @@
 # onnxruntime-genai's native model_benchmark, which has no flag for threads.
 #   farm submit jobs/onnxruntime-genai-android.yaml --set ORT_BUILD=ort/bin --set ORT_MODEL=smollm-onnx
-# This job has not met the real program. It follows onnxruntime-genai's source at a0c04eb1.
+# This job has not been tried with the real program. It follows onnxruntime-genai's source at a0c04eb1.
 name: onnxruntime-genai-android
 devices: {platform: android}
 
