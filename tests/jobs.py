@@ -12,6 +12,7 @@ import yaml
 
 from farm.api import Farm
 from farm.report.task import task_detail
+from tests import forks
 
 FARM = [sys.executable, "-m", "farm"]
 ENGINE_NAME = "timed-engine"
@@ -113,11 +114,15 @@ class Workbench:
         return child
 
     def cli(self, *arguments, status=0, **env) -> subprocess.CompletedProcess:
-        child = self.start(*arguments, **env)
-        out, err = child.communicate()
-        assert "Traceback" not in err, err
-        assert child.returncode == status, out + err
-        return subprocess.CompletedProcess(child.args, child.returncode, out, err)
+        if forks.can_fork(os.environ | env):
+            done = forks.run([*map(str, arguments)], os.environ | env)
+        else:
+            child = self.start(*arguments, **env)
+            out, err = child.communicate()
+            done = subprocess.CompletedProcess(child.args, child.returncode, out, err)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
 
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)

@@ -1,0 +1,127 @@
+"""Runs `farm` commands in forks of a process that has done their imports, which take most of their time.
+
+A fork is a process of its own, with the caller's environment and folder. It enters through `farm.cli.main`,
+and exits as any Python does. `Workbench.start` starts farm from nothing.
+"""
+
+import atexit
+import gc
+import json
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+# Only what `farm submit` imports. Each module more makes every fork slower.
+_PRELOADED = (
+    "farm.cli.app",
+    "farm.cli.submit",
+    "farm.service.attendant",
+    "farm.service.jobs",
+    "farm.service.runs",
+    "farm.store.migrations",
+    "workers.embedded",
+)
+# The interpreter and the C library read these once, as they start.
+_READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_")
+_LARGEST_MESSAGE = 1 << 20
+
+
+def _read_at_start(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name.startswith(_READ_AT_START)}
+
+
+_ENVIRONMENT = dict(os.environ)
+
+
+def can_fork(env: Mapping[str, str]) -> bool:
+    return sys.platform == "linux" and _read_at_start(env) == _read_at_start(_ENVIRONMENT)
+
+
+def run(arguments: Sequence[str], env: Mapping[str, str]) -> subprocess.CompletedProcess:
+    """Like `subprocess.run` with captured text and no input."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+    request = json.dumps({"arguments": arguments, "env": dict(env), "folder": str(Path.cwd())})
+    with ours:
+        with theirs:
+            socket.send_fds(_server(), [request.encode()], [theirs.fileno(), out_end, err_end])
+        os.close(out_end)
+        os.close(err_end)
+        pid = int(ours.recv(16))
+        with os.fdopen(out) as printed, os.fdopen(err) as told, ThreadPoolExecutor(2) as readers:
+            try:
+                texts = list(readers.map(lambda pipe: pipe.read(), (printed, told)))
+                return subprocess.CompletedProcess(["farm", *arguments], int(ours.recv(16)), *texts)
+            except BaseException:  # Such as the test's timeout.
+                with suppress(ProcessLookupError):
+                    os.killpg(pid, signal.SIGKILL)
+                raise
+
+
+@cache
+def _server() -> socket.socket:
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        # Python sets up its streams for what they are at its start, and a fork's are pipes.
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [sys.executable, "-P", __file__]
+        server = subprocess.Popen(command, stdin=theirs, cwd="/", env=_ENVIRONMENT, **pipes)
+    assert ours.recv(16), server.communicate()[1].decode()
+    atexit.register(server.communicate)
+    atexit.register(ours.shutdown, socket.SHUT_RDWR)
+    return ours
+
+
+def _serve() -> None:
+    """Returns in each fork, once that is ready to be farm. The server itself ends with the tests."""
+    gc.disable()
+    for name in _PRELOADED:
+        import_module(name)
+    gc.freeze()
+    gc.enable()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with socket.socket(fileno=os.dup(0)) as requests:
+        requests.send(b"ready")
+        while True:
+            message, descriptors, _, _ = socket.recv_fds(requests, _LARGEST_MESSAGE, 3)
+            if not message:
+                sys.exit()
+            if not os.fork():
+                break
+            for descriptor in descriptors:
+                os.close(descriptor)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    caller, out, err = descriptors
+    # Only a parent learns an exit status, and the server must stay free for the next command.
+    if pid := os.fork():
+        try:
+            os.close(out)
+            os.close(err)
+            os.write(caller, b"%d" % pid)
+            os.write(caller, b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        finally:
+            os._exit(0)
+    os.close(caller)
+    os.setpgid(0, 0)
+    for standard, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), out, err)):
+        os.dup2(descriptor, standard)
+        os.close(descriptor)
+    request = json.loads(message)
+    os.chdir(request["folder"])
+    os.environ.clear()
+    os.environ.update(request["env"])
+    sys.argv[1:] = request["arguments"]
+
+
+if __name__ == "__main__":
+    _serve()
+    runpy.run_module("farm", run_name="__main__", alter_sys=True)
