@@ -53,7 +53,7 @@ class Inputs(Frozen):
     build: Artifact | None = None
     """A folder with programs in `bin/` or at its top, and libraries in `lib/` or beside them."""
     model: Artifact | None = None
-    model_facts: ModelFacts = ModelFacts()
+    model_facts: ModelFacts = ModelFacts.model_construct()
     extras: dict[str, Artifact] = {}
     """More files to stage, by role. `logits` holds the reference model's."""
     job_files: dict[str, Artifact] = {}

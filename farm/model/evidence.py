@@ -106,7 +106,7 @@ class Uncollected(Frozen):
 
 class Evidence(Frozen):
     task: TaskSpec
-    inputs: Inputs = Inputs()
+    inputs: Inputs = Inputs.model_construct()
     device: DeviceFacts | None = None
     slots: tuple[str, ...] = ()
     preamble: str = ""
@@ -126,7 +126,7 @@ class Evidence(Frozen):
     operator_steps: tuple[StepResult, ...] = ()
     """Run afterwards, to name the operators that are wrong or that fell back to the CPU."""
     energy: EnergyRecord | None = None
-    history: HeatHistory = HeatHistory()
+    history: HeatHistory = HeatHistory.model_construct()
     gate: GateRecord | None = None
     trace: tuple[Reading, ...] = ()
     ending: Ending = "completed"

@@ -96,8 +96,8 @@ class TaskSpec(Frozen):
     """Set where the baseline's build is the reference. Its files are among the inputs' `extras`."""
     trusted_source: str | None = None
     """Where triage can fetch a build for the host's CPU, if the inputs have none."""
-    thermal: ThermalPolicy = ThermalPolicy()
-    scatter: ScatterPolicy = ScatterPolicy()
+    thermal: ThermalPolicy = ThermalPolicy.model_construct()
+    scatter: ScatterPolicy = ScatterPolicy.model_construct()
     timeout: float = 1200
     failure_rules: tuple[FailureRule, ...] = ()
     expected_failures: tuple[str, ...] = ()

@@ -26,6 +26,7 @@ class Frozen(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         # Building every validator at import would slow each command down.
+        # So a default that is a model is made with `model_construct`, which needs none.
         defer_build=True,
         ser_json_bytes="base64",
         val_json_bytes="base64",
