@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farm.kinds.correctness.checks.expectations import unmet
 from farm.model.evidence import Evidence
 from farm.model.observation import Answer
 from farm.model.prompts import PlannedPrompt
@@ -71,6 +70,8 @@ def _question(prompt: PlannedPrompt, replies: tuple[Reply, ...], why_none: str) 
 
 
 def _replies(answers: Sequence[Answer], prompt: PlannedPrompt | None = None) -> tuple[Reply, ...]:
+    from farm.kinds.correctness.checks.expectations import unmet
+
     alike = Counter((each.text.decode(errors="replace"), each.cut_short) for each in answers)
     return tuple(
         Reply(text.strip(), times, cut_short, unmet(prompt, text) if prompt else None)

@@ -9,7 +9,6 @@ from farm.model.ids import read_id
 from farm.model.outcome import Outcome
 from farm.model.result import Result, Run
 from farm.model.verdict import Verdict
-from farm.report.comparison import against_baseline
 from farm.store import bisections, results, runs
 from farm.store.database import Transaction
 from farm.store.runs import RunRecord
@@ -30,6 +29,8 @@ def outcome_of(
             verdicts.subtract([each.verdict] if each.verdict else [])
             verdicts.update([each.counts_as] if each.counts_as else [])
     if run.baseline:
+        from farm.report.comparison import against_baseline
+
         every = list(results.in_run(tx, run_id)) if every is None else every
         comparison = against_baseline(every, run.baseline, margin=margin)
     counts = {verdict: verdicts[verdict] for verdict in Verdict if verdicts[verdict] > 0}
