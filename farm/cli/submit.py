@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from farm.cli import INTERRUPTED, options
-from farm.cli.compare import print_paired_run
 from farm.cli.options import (
     AsJson,
     FailOn,
@@ -24,9 +23,7 @@ from farm.model.device import DeviceFacts
 from farm.model.plan import Plan, PlannedTask
 from farm.model.verdict import Verdict
 from farm.report import wording
-from farm.report.selection import read_verdicts
 from farm.report.table import Table
-from farm.report.task import command_line
 from farm.report.wording import counted, ending, size, span, tally
 from farm.sdk.steps import preview_steps
 from farm.service import Service
@@ -77,6 +74,8 @@ def rerun(
     fail_on: FailOn = None,
     as_json: AsJson = False,
 ) -> None:
+    from farm.report.selection import read_verdicts
+
     service, failing = open_service(inventory), options.failing_verdicts(fail_on)
     again = service.jobs.rerun(
         run, read_verdicts(verdict or ()), options.assignments(labels, "--label"), note
@@ -179,6 +178,8 @@ def follow(
     if as_json:
         print_results_json(found.id, results, {"outcome": outcome and outcome.as_json()})
     elif outcome and outcome.comparison:
+        from farm.cli.compare import print_paired_run
+
         print_paired_run(list(results), outcome.comparison)
     else:
         print_results(list(results))
@@ -187,6 +188,8 @@ def follow(
 
 
 def print_plan(plan: Plan, facts: Mapping[str, DeviceFacts], *, as_json: bool) -> None:
+    from farm.report.task import command_line
+
     def members(task: PlannedTask) -> list[str]:
         return list(plan.pools[task.pool].members)
 
