@@ -16,7 +16,7 @@ install: .venv/.installed
 
 test: lint
 	-$(BIN)/farm lab --setup
-	$(BIN)/pytest -n 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

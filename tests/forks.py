@@ -8,6 +8,7 @@ import atexit
 import gc
 import json
 import os
+import pkgutil
 import runpy
 import signal
 import socket
@@ -20,18 +21,16 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-# Only what `farm submit` imports. Each module more makes every fork slower.
-_PRELOADED = (
-    "farm.cli.app",
-    "farm.cli.submit",
-    "farm.service.attendant",
-    "farm.service.jobs",
-    "farm.service.runs",
-    "farm.store.migrations",
-    "workers.embedded",
-)
-# The interpreter and the C library read these once, as they start.
-_READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_")
+# Beside the commands and the service's subjects: what they import only once they are at work.
+_PRELOADED = """
+    farm.engines.command farm.engines.llama_cpp farm.logs farm.planning.planner farm.store.migrations
+    farm.kinds.benchmark farm.kinds.correctness farm.kinds.operators farm.kinds.serving
+    workers.embedded workers.platforms.android workers.platforms.ascend workers.platforms.linux
+    workers.transports.adb workers.transports.local workers.transports.ssh
+    psycopg scipy.special sqlalchemy.dialects.postgresql.psycopg
+"""
+# These are read once, as Python starts or a module is imported.
+_READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_", "TMPDIR", "FARM_LAB_")
 _LARGEST_MESSAGE = 1 << 20
 
 
@@ -81,13 +80,22 @@ def _server() -> socket.socket:
     return ours
 
 
-def _serve() -> None:
-    """Returns in each fork, once that is ready to be farm. The server itself ends with the tests."""
+def _preload() -> None:
     gc.disable()
-    for name in _PRELOADED:
+    for package in ("farm.cli", "farm.service"):
+        for module in pkgutil.iter_modules(import_module(package).__path__):
+            import_module(f"{package}.{module.name}")
+    for name in _PRELOADED.split():
         import_module(name)
+    for model in import_module("farm.model.values").Frozen.__subclasses__():
+        model.model_rebuild()
     gc.freeze()
     gc.enable()
+
+
+def _serve() -> None:
+    """Returns in each fork, once that is ready to be farm. The server itself ends with the tests."""
+    _preload()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(fileno=os.dup(0)) as requests:
         requests.send(b"ready")
