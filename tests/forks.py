@@ -27,7 +27,7 @@ _PRELOADED = """
     farm.kinds.benchmark farm.kinds.correctness farm.kinds.operators farm.kinds.serving
     workers.embedded workers.platforms.android workers.platforms.ascend workers.platforms.linux
     workers.transports.adb workers.transports.local workers.transports.ssh
-    psycopg scipy.special sqlalchemy.dialects.postgresql.psycopg
+    cryptography.fernet psycopg scipy.special sqlalchemy.dialects.postgresql.psycopg
 """
 # These are read once, as Python starts or a module is imported.
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_", "TMPDIR", "FARM_LAB_")

@@ -9,8 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
-from cryptography.fernet import Fernet, InvalidToken
-
 from farm.model.errors import UserError
 from farm.model.secrets import Secret, url_credentials
 
@@ -26,10 +24,13 @@ def as_sent(text: str) -> bytes:
 
 def encrypted(secret: Secret, key_file: Path) -> Secret:
     """The key stays beside the store, so a later `farm resume` can run what a copy of the store cannot."""
+    # Few jobs have a secret to encrypt, and every submit imports this module.
+    from cryptography.fernet import Fernet
+
     assert secret.value is not None
     try:
         if not key_file.exists():
-            _write_key(key_file)
+            _write_key(key_file, Fernet.generate_key())
         token = Fernet(key_file.read_bytes()).encrypt(as_sent(secret.value))
     except OSError as error:
         raise UserError(f"{key_file}: cannot be used: {error.strerror}.") from None
@@ -38,10 +39,10 @@ def encrypted(secret: Secret, key_file: Path) -> Secret:
     return secret.model_copy(update={"value": token.decode(), "key_file": str(key_file)})
 
 
-def _write_key(key_file: Path) -> None:
+def _write_key(key_file: Path, key: bytes) -> None:
     key_file.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=key_file.parent) as draft:
-        draft.write(Fernet.generate_key())
+        draft.write(key)
         draft.flush()
         os.fsync(draft.fileno())
         # Of two submits at once, the first one's key stands.
@@ -59,6 +60,8 @@ def value_of(secret: Secret) -> str:
         )
     if secret.key_file is None:
         return secret.value
+    from cryptography.fernet import Fernet, InvalidToken
+
     try:
         return (
             Fernet(Path(secret.key_file).read_bytes()).decrypt(secret.value).decode(errors="surrogateescape")
