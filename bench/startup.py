@@ -1,4 +1,4 @@
-"""How long `farm --help` and `farm runs` take, beside a bare interpreter."""
+"""How long `farm --help` and `farm runs` take, beside a bare interpreter and the libraries alone."""
 
 import os
 import statistics
@@ -12,10 +12,20 @@ from tests.jobs import write_job
 
 ROUNDS = 30
 FARM = str(Path(sys.executable).with_name("farm"))
+# The least that a command on these libraries does, with none of farm and no time spent on garbage.
+LIBRARIES = """
+import gc
+gc.disable()
+import pydantic, sqlalchemy, typer
+pydantic.create_model("Run", id=(int, pydantic.Field(1)))()
+sqlalchemy.create_engine("sqlite://").connect().execute(sqlalchemy.select(1))
+gc.freeze()
+"""
 COMMANDS = {
     "python -c pass": ([sys.executable, "-c", "pass"], None),
+    "libraries alone": ([sys.executable, "-c", LIBRARIES], None),
     "farm --help": ([FARM, "--help"], 10),
-    "farm runs": ([FARM, "runs"], 30),
+    "farm runs": ([FARM, "runs"], 20),
 }
 
 
@@ -35,10 +45,8 @@ def main() -> None:
     bare = statistics.median(seconds["python -c pass"])
     for name, (_, target) in COMMANDS.items():
         median = statistics.median(seconds[name])
-        print(
-            f"{name:15} {median * 1000:5.0f} ms"
-            + (f"  {median / bare:.1f}× (target ≤ {target}×)" if target else "")
-        )
+        aim = f" (target ≤ {target}×)" if target else ""
+        print(f"{name:15} {median * 1000:5.0f} ms  {median / bare:.1f}×{aim}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,47 @@ def test_the_list_of_commands_imports_none_of_them():
     code = "import sys, farm.cli.app as a; a.build_app(['--help']); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert [name for name in modules if name.startswith(("farm.cli.", "farm.service"))] == ["farm.cli.app"]
+
+
+def imported_by(workbench, *arguments) -> set[str]:
+    """Each module, in a real start."""
+    told = workbench.cli(*arguments, PYTHONVERBOSE="1").stderr
+    return set(re.findall(r"^import '([\w.]+)'", told, re.MULTILINE))
+
+
+def test_a_command_imports_nothing_heavy_that_it_does_not_use(workbench):
+    workbench.cli("runs")  # Making the store takes Alembic.
+    unused = {"alembic", "adbutils", "celery", "cryptography", "fastapi", "fsspec", "gguf", "httpx", "numpy"}
+    unused |= {"paramiko", "psycopg", "scipy", "sqlalchemy.orm", "farm.kinds.correctness"}
+    submit = imported_by(workbench, "submit", workbench.job())
+    assert ("workers.embedded" in submit, submit & unused) == (True, set())
+
+    unused |= {"farm.checks.judge", "farm.kinds", "rich.console", "structlog", "workers"}
+    assert imported_by(workbench, "results") & unused == set()
+
+    unused |= {"farm.report.comparison", "filelock"}
+    runs = imported_by(workbench, "runs")
+    assert ("farm.store.runs" in runs, runs & unused) == (True, set())
+
+
+def test_importing_the_models_builds_no_validator():
+    code = """
+import farm.store.tables, farm.model.evidence, farm.model.values as values
+print(*(each.__name__ for each in values.Frozen.__subclasses__() if each.__pydantic_complete__))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_each_command_can_be_the_first_to_import_its_modules():
+    """The forks in which other tests run commands have imported all, and would miss a cycle."""
+    code = """
+import importlib, pkgutil, sys, farm.cli
+for module in list(pkgutil.iter_modules(farm.cli.__path__)):
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("farm", "workers")]:
+        del sys.modules[name]
+    importlib.import_module(f"farm.cli.{module.name}")
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_command_runs_after_an_option_of_farm_itself(workbench):
