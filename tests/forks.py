@@ -1,7 +1,7 @@
 """Runs `farm` commands in forks of a process that has done their imports, which take most of their time.
 
 A fork is a process of its own, with the caller's environment and folder. It enters through `farm.cli.main`,
-and exits as any Python does. `Workbench.start` starts farm from nothing.
+and exits as any Python does.
 """
 
 import atexit
@@ -45,25 +45,57 @@ def can_fork(env: Mapping[str, str]) -> bool:
     return sys.platform == "linux" and _read_at_start(env) == _read_at_start(_ENVIRONMENT)
 
 
-def run(arguments: Sequence[str], env: Mapping[str, str]) -> subprocess.CompletedProcess:
-    """Like `subprocess.run` with captured text and no input."""
-    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    (out, out_end), (err, err_end) = os.pipe(), os.pipe()
-    request = json.dumps({"arguments": arguments, "env": dict(env), "folder": str(Path.cwd())})
-    with ours:
+class Fork:
+    """What tests use of `subprocess.Popen`, for a command with no input that writes text to pipes."""
+
+    def __init__(self, arguments: Sequence[str], env: Mapping[str, str]) -> None:
+        self.args = ["farm", *arguments]
+        self.returncode: int | None = None
+        request = json.dumps({"arguments": arguments, "env": dict(env), "folder": str(Path.cwd())})
+        self._news, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
         with theirs:
             socket.send_fds(_server(), [request.encode()], [theirs.fileno(), out_end, err_end])
         os.close(out_end)
         os.close(err_end)
-        pid = int(ours.recv(16))
-        with os.fdopen(out) as printed, os.fdopen(err) as told, ThreadPoolExecutor(2) as readers:
+        self.stdout, self.stderr = os.fdopen(out), os.fdopen(err)
+        self.pid = int(self._news.recv(16))
+
+    def poll(self) -> int | None:
+        with suppress(BlockingIOError):
+            self._read_status(socket.MSG_DONTWAIT)
+        return self.returncode
+
+    def wait(self) -> int | None:
+        self._read_status(0)
+        return self.returncode
+
+    def communicate(self) -> tuple[str, str]:
+        with self.stdout, self.stderr, ThreadPoolExecutor(2) as readers:
             try:
-                texts = list(readers.map(lambda pipe: pipe.read(), (printed, told)))
-                return subprocess.CompletedProcess(["farm", *arguments], int(ours.recv(16)), *texts)
-            except BaseException:  # Such as the test's timeout.
+                out, err = readers.map(lambda pipe: pipe.read(), (self.stdout, self.stderr))
+            except BaseException:  # Such as the test's timeout. The readers must come to an end.
                 with suppress(ProcessLookupError):
-                    os.killpg(pid, signal.SIGKILL)
+                    os.killpg(self.pid, signal.SIGKILL)
                 raise
+        self.wait()
+        return out, err
+
+    def send_signal(self, number: int) -> None:
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self) -> None:
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self) -> None:
+        self.send_signal(signal.SIGKILL)
+
+    def _read_status(self, flags: int) -> None:
+        if self.returncode is None:
+            self.returncode = int(self._news.recv(16, flags))
+            self._news.close()
 
 
 @cache

@@ -76,7 +76,7 @@ class Workbench:
         self.inventory = folder / "inventory.yaml"
         self.inventory.write_text(f"devices:\n  here: {{transport: local, folder: {folder}/device}}\n")
         self._monkeypatch = monkeypatch
-        self._children: list[subprocess.Popen] = []
+        self._children: list[subprocess.Popen | forks.Fork] = []
         self._farms: list[Farm] = []
         monkeypatch.chdir(folder)
         self.set({"FARM_HOME": str(folder / "home"), "FARM_INVENTORY": str(self.inventory)})
@@ -107,22 +107,23 @@ class Workbench:
         """Of each attempt."""
         return [each.record.judgement.verdict for each in self.attempts(result)]
 
-    def start(self, *arguments, **env) -> subprocess.Popen:
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        child = subprocess.Popen([*FARM, *map(str, arguments)], env=os.environ | env, text=True, **pipes)
+    def start(self, *arguments, afresh=False, **env) -> subprocess.Popen | forks.Fork:
+        """In a fork that has farm imported already, unless it is to start `afresh` or `env` needs that."""
+        words, env = [*map(str, arguments)], os.environ | env
+        if afresh or not forks.can_fork(env):
+            pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            child = subprocess.Popen([*FARM, *words], env=env, text=True, **pipes)
+        else:
+            child = forks.Fork(words, env)
         self._children.append(child)
         return child
 
-    def cli(self, *arguments, status=0, **env) -> subprocess.CompletedProcess:
-        if forks.can_fork(os.environ | env):
-            done = forks.run([*map(str, arguments)], os.environ | env)
-        else:
-            child = self.start(*arguments, **env)
-            out, err = child.communicate()
-            done = subprocess.CompletedProcess(child.args, child.returncode, out, err)
-        assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == status, done.stdout + done.stderr
-        return done
+    def cli(self, *arguments, status=0, **options) -> subprocess.CompletedProcess:
+        child = self.start(*arguments, **options)
+        out, err = child.communicate()
+        assert "Traceback" not in err, err
+        assert child.returncode == status, out + err
+        return subprocess.CompletedProcess(child.args, child.returncode, out, err)
 
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)

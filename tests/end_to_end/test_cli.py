@@ -103,7 +103,7 @@ def test_without_a_fleet_a_detached_run_and_a_schedule_go_on_by_themselves(workb
     assert "absent.bin does not exist" in workbench.cli("schedule", "add", later).stderr
     with workbench.farm.database.write() as tx:
         schedules.set_next(tx, "job", tx.now - 1)
-    scheduler = workbench.start("scheduler")
+    scheduler = workbench.start("scheduler", afresh=True)
     eventually(lambda: [run.verdicts for run in workbench.farm.runs() if run.ended_at] == [{"ok": 1}] * 2)
     scheduler.terminate()
     scheduler.communicate()
