@@ -121,6 +121,10 @@ def test_a_patch_is_checked_against_the_baselines_answers_and_logits(
     assert "this build is the reference" in messages(main)["reference-not-run"]
     assert {"divergence-passed", "greedy-passed"} <= codes(patch)
 
+    # One build has now read the logits of another. For the rest, the quicker build takes both sides.
+    keys["engines"]["main"]["from"] = str(current_llama_bin)
+    path.write_text(yaml.safe_dump(keys))
+
     # No prompt is this long, so only the logits can show it.
     accelerator.break_kernel("MUL_MAT", weights="q4_0", from_rows=100)
     _, patch = workbench.run(path)
