@@ -57,7 +57,7 @@ def with_farm(root: Path, env: dict[str, str], device: str, sweep: list[int]) ->
     began = time.perf_counter()
     subprocess.run([*FARM, "submit", job, "--device", device], env=env, capture_output=True, check=False)
     took = time.perf_counter() - began
-    return took, json.loads(subprocess.check_output([*FARM, "results", "--json"], env=env))
+    return took, json.loads(subprocess.check_output([*FARM, "results", "--json"], env=env))["results"]
 
 
 def race(lab: Lab, folder: Path, env: dict[str, str], number: int, physics, sweep: list[int]) -> str:
@@ -68,7 +68,8 @@ def race(lab: Lab, folder: Path, env: dict[str, str], number: int, physics, swee
         fixed = beside.submit(with_fixed_sleep, lab.devices[f"fixed{number}"], lengths, pause)
         took, results = with_farm(folder / str(number), env, f"gated{number}", sweep)
     slept, clean = fixed.result()
-    assert [each["params"]["decode_tokens"] // 32 for each in results] == lengths
+    if (ran := [each["params"]["decode_tokens"] // 32 for each in results]) != lengths:
+        raise RuntimeError(f"farm ran the tasks in another order: {ran}")
     # Judged by the speed that the lab allowed, not by farm's own verdict alone.
     good = sum(each["verdict"] == "ok" and each["metrics"]["decode_tps"]["mean"] >= 0.9 for each in results)
     retried = sum(each["attempts"] - 1 for each in results)

@@ -8,6 +8,7 @@ from farm.model.artifact import Inputs
 from farm.model.evidence import Evidence, Step, StepResult
 from farm.model.heat import Clock, GateRecord, HeatHistory, HeatRecord, Reading, RestLimits
 from farm.model.task import TaskSpec, ThermalPolicy
+from farm.model.verdict import Finding
 from workers.attempt.cooling import Gate
 from workers.attempt.forecast import forecast_for, warming_of
 
@@ -98,3 +99,26 @@ def test_a_task_unlike_any_before_is_taken_to_be_as_long_as_the_longest(known):
 def test_a_cap_too_slight_for_the_verdict_forbids_a_warm_start_but_not_a_cool_one(known):
     known[-1] = known[-1].model_copy(update={"capped_at": 70})
     assert (starts(known, 20, 50), starts(known, 20, 44)) == (False, True)
+
+
+def test_an_accelerator_and_a_paired_run_get_no_forecast(known):
+    assert forecast_for(task(5, backend="npu"), Inputs(), known) is None
+    assert forecast_for(task(5).model_copy(update={"round": 1}), Inputs(), known) is None
+
+
+def test_a_phone_that_slowed_with_no_cap_to_show_it_gets_no_forecast(known):
+    declined = [Finding(code="repeats-declined", message="")]
+    assert starts([*known, warming_of(ran(40), declined)], 5, 60)
+    assert not starts([*known, warming_of(ran(10), declined)], 5, 60)
+
+
+def test_a_dip_of_one_sample_sets_no_limit_for_a_cool_start():
+    evidence = ran(25)
+    trace = list(evidence.trace)
+    trace[3] = trace[3].model_copy(update={"clocks": reading(CAPS_FROM).clocks})
+    assert warming_of(evidence.model_copy(update={"trace": tuple(trace)})).held_at is None
+
+
+def test_more_tokens_and_more_repeats_multiply():
+    known = [warming_of(ran(20, repeats=2)).model_copy(update={"seconds": 5})]
+    assert forecast_for(task(40, repeats=4), Inputs(), known).seconds == 20

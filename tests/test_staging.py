@@ -420,4 +420,4 @@ def test_what_another_slot_is_using_is_not_evicted_until_it_lets_go(small_phone)
 def test_the_hosts_checksum_is_that_of_the_real_cksum(tmp_path, size):
     path = tmp_path / "file"
     path.write_bytes(random.Random(size).randbytes(size))
-    assert cksum.of_file(path) == subprocess.check_output(["cksum", path], text=True).split()[0]
+    assert cksum.of(path.read_bytes()) == subprocess.check_output(["cksum", path], text=True).split()[0]

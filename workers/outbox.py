@@ -105,5 +105,7 @@ class Outbox:
                 idle = None if evidence.setup_steps else evidence.gate.idle
                 if idle and idle != evidence.history.idle:
                     devices.learn_idle(tx, device, evidence.slots, idle)
-                if not evidence.setup_steps and (warming := warming_of(evidence)):
+                if not evidence.setup_steps and (
+                    warming := warming_of(evidence, delivery.judgement.findings)
+                ):
                     devices.learn_warming(tx, device, evidence.slots[0], warming)

@@ -221,13 +221,14 @@ class Worker:
             )
 
     def _tend(self) -> None:
+        # First, since these must go on while the store is out of reach.
+        self._holds.end_idle()
+        self._connections.close_idle(_IDLE_CONNECTION_SECONDS)
         self._save_readings()
         with self._database.read() as tx:
             own, now = self._own_devices(tx), tx.now
         for device in own:
             self._health.tend(device, now)
-        self._holds.end_idle()
-        self._connections.close_idle(_IDLE_CONNECTION_SECONDS)
 
     def _save_readings(self) -> None:
         running = list(self._running.values())

@@ -36,8 +36,8 @@ def held_clocks(evidence: Evidence, processors: Collection[Processor]) -> list[H
 
 
 def cap_depth(reading: Reading, evidence: Evidence) -> float | None:
-    """The share that the deepest cap takes in this sample, of the processor that the task asked for."""
-    clocks = working_clocks(reading.clocks, ["gpu" if evidence.task.wants_accelerator else "cpu"], evidence)
+    """The share that the deepest cap of the task's CPU clusters takes in this sample."""
+    clocks = working_clocks(reading.clocks, ["cpu"], evidence)
     caps = ((clock.cap_mhz, _normal_cap(clock, evidence)) for clock in clocks)
     return max((1 - cap / normal for cap, normal in caps if cap and normal), default=None)
 

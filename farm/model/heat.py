@@ -116,6 +116,8 @@ class Warming(Frozen):
     """The chip's temperature when something first did."""
     capped_at: float | None = None
     """Its temperature at the first cap, even one too slight for the verdict `throttled`."""
+    slowed_unseen: bool = False
+    """Its repeats became slower, though no sensor showed why."""
 
 
 class HeatHistory(Frozen):

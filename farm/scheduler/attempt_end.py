@@ -52,7 +52,8 @@ def _settle(tx: Transaction, delivered: Sequence[AttemptRecord]) -> None:
     leases.release(tx, [attempt.id for attempt in delivered])
     attempts.settle(tx, [attempt.id for attempt in delivered])
     by_id = {task.id: task for task in tasks.among(tx, [attempt.task_id for attempt in delivered])}
-    answered, endings = set(), []
+    answered: set[str] = set()
+    endings = []
     for attempt in delivered:
         judgement, device_id = attempt.judgement, attempt.device_id
         assert judgement is not None
@@ -63,7 +64,9 @@ def _settle(tx: Transaction, delivered: Sequence[AttemptRecord]) -> None:
             devices.mark_busy(tx, device_id, attempt.slots, cause.message, _BUSY_PAUSE)
             continue
         if cause and cause.code == "device-lost":
-            answered.discard(device_id)
+            if device_id in answered:
+                answered.remove(device_id)
+                devices.clear_losses(tx, device_id)
             _suspect(tx, device_id, cause.message)
         elif judgement.verdict != Verdict.LOST:
             answered.add(device_id)

@@ -61,16 +61,24 @@ class KeptOverviews:
     def get(
         self, database: Database, shown: ShownRuns, columns: str | None, stamp: Stamp, *, may_lag: bool
     ) -> Kept:
-        key = self._key(shown, columns)
+        def under(axis: str | None) -> Kept:
+            def make() -> Kept:
+                with database.read() as tx:
+                    now = tx.now
+                return Kept(overview_of(database, shown, axis), stamp, now, shown.whole.finished)
 
-        def make() -> Kept:
-            with database.read() as tx:
-                now = tx.now
-            return Kept(overview_of(database, shown, key[1]), stamp, now, shown.whole.finished)
+            return self._cache.get(
+                (shown.ids, axis),
+                stamp,
+                make,
+                lambda kept: kept.holds_under(stamp) if may_lag else kept.stamp == stamp,
+            )
 
-        return self._cache.get(
-            key, stamp, make, lambda kept: kept.holds_under(stamp) if may_lag else kept.stamp == stamp
-        )
+        axis = self._key(shown, columns)[1]
+        kept = under(axis)
+        matrix = kept.overview.matrix
+        # The usual columns can change as results arrive.
+        return under(columns) if axis != columns and not (matrix and matrix.column_axis == columns) else kept
 
     def _key(self, shown: ShownRuns, columns: str | None) -> tuple[Sequence[str], str | None]:
         """A cell's link names the columns even if they are the usual ones, which need no second overview."""

@@ -54,7 +54,7 @@ class Views:
         kept = self._overviews.at_hand(shown, columns, stamp)
         if not shown.is_large:
             kept = self._overviews.get(database, shown, columns, stamp, may_lag=False)
-        elif wait or (kept is None and narrowing.needs_overview):
+        elif wait or narrowing.needs_overview:
             kept = self._overviews.get(database, shown, columns, stamp, may_lag=shown.whole.ended_at is None)
             with database.read() as tx:  # That may have taken long, and the counts must be current.
                 shown = read_again(tx, shown)
@@ -63,7 +63,7 @@ class Views:
         with database.read() as tx:
             # One run's current overview has its outcome.
             if not shown.is_one or kept is None or lag:
-                most_read = None if wait and not shown.is_one else MOST_READ_AT_ONCE
+                most_read = None if wait else MOST_READ_AT_ONCE
                 shown = replace(shown, each=self._outcomes.onto(tx, shown.each, most_read=most_read))
             return run_view(tx, shown, kept.overview if kept else NO_OVERVIEW, lag, narrowing, page)
 

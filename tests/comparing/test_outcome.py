@@ -156,11 +156,11 @@ def test_a_slower_run_is_a_regression_everywhere_and_fails_only_the_gate(farm, p
     outcome = {"status": "regression", "fails": False, "unexpected": {}, "regressions": 1}
     assert [each["outcome"] for each in given] == [outcome | {"comparison": {"slower": 1}}] * len(given)
     assert (farm("watch").status, farm("compare", *GATE).status) == (0, 1)
-    assert "regression  12 ok; against main: 1 slower" in farm("runs").out
+    assert "regression  8 ok; against main: 1 slower" in farm("runs").out
     assert "**1 slower**" in farm("results", "--format", "markdown").out
     (failure,) = (each for test in junit_tests(farm) for each in test.findall("failure"))
     assert "slower than main: decode tok/s 50.0 → 40.0, -20.0%" in failure.get("message")
-    assert len(junit_tests(farm, "last", "--engine", "main")) == 6
+    assert len(junit_tests(farm, "last", "--engine", "main")) == 4
     for page in (
         *(client.get(path).text for path in ("/", "/runs", "/runs/r1")),
         html_report(pairs.database, "r1"),

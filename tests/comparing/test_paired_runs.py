@@ -61,14 +61,14 @@ def test_a_quiet_pair_is_interleaved_stops_early_and_gates_ci(farm, here, tmp_pa
     lines = done.out.splitlines()
     assert sum(line.endswith(" ok") for line in lines) == 2
     assert lines[-1].split()[:2] == ["slower", "-10.0%"]
-    assert lines[-1].endswith("6 rounds")
+    assert lines[-1].endswith("4 rounds")
     with Farm() as api:
         order = [each.engine for each in sorted(api.results("last"), key=lambda result: result.ended_at)]
         nightly = {
             each.label.split()[0]: [point.value for point in each.points] for each in trends(api.database)
         }
-    assert len(order) == 12
-    assert all(order[i : i + 2] == order[i + 2 : i + 4][::-1] for i in (0, 4, 8))
+    assert len(order) == 8
+    assert all(order[i : i + 2] == order[i + 2 : i + 4][::-1] for i in (0, 4))
     assert nightly == {"old": [50], "new": [45]}
     assert farm("compare", "--fail-on", "regression").status == 1
     (row,) = json.loads(farm("compare", "new", "old", "--json").out)["rows"]

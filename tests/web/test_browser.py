@@ -51,10 +51,10 @@ def test_a_comparison_leads_to_the_rounds_behind_it(page, site, filled):
     page.goto(f"{site}runs/{filled.paired}")
     expect(page.locator("#comparison")).to_contain_text("2 slower, 2 no change")
     page.locator("#comparison").get_by_role("link", name="slower").first.click()
-    expect(page.locator("#results tbody tr")).to_have_count(12)
-    expect(page.locator("#results tbody tr", has_text=MARKUP_MODEL)).to_have_count(12)
+    expect(page.locator("#results tbody tr")).to_have_count(8)
+    expect(page.locator("#results tbody tr", has_text=MARKUP_MODEL)).to_have_count(8)
     page.locator("#matrix tr", has_text=MARKUP_MODEL).get_by_role("link").first.click()
-    expect(page.locator("#results tbody tr")).to_have_count(6)
+    expect(page.locator("#results tbody tr")).to_have_count(4)
     assert_markup_is_text(page, MARKUP_MODEL)
 
 

@@ -13,11 +13,12 @@ from functools import partial
 from itertools import pairwise, takewhile
 from operator import ge
 
-from farm.checks.clocks import CAP_MARGIN, cap_depth
+from farm.checks.clocks import CAP_MARGIN, cap_depth, held_clocks
 from farm.model.artifact import Inputs
 from farm.model.evidence import Evidence
 from farm.model.heat import Reading, Warming
 from farm.model.task import TaskSpec
+from farm.model.verdict import Finding
 
 _SIZES = ("prompt_tokens", "decode_tokens", "depth", "repeats")
 """A task takes at most twice as long if one of these is doubled."""
@@ -59,7 +60,10 @@ def forecast_for(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> 
     """`earlier` is oldest first. None where it tells too little."""
     work = _work(task, inputs)
     alike = [each for each in earlier if each.work == work]
-    if "sustained" in task.params or (not alike and len(earlier) < _FEWEST_TASKS):
+    # The sides of a pair must start alike, and a curve for each would start the quicker one warmer.
+    if not _is_foreseeable(task) or task.round is not None or any(each.slowed_unseen for each in earlier):
+        return None
+    if not alike and len(earlier) < _FEWEST_TASKS:
         return None
     seconds = _expected_seconds(_sizes(task), alike) or max(each.seconds for each in earlier)
 
@@ -82,16 +86,15 @@ def forecast_for(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> 
     return Forecast(seconds, curves, warm_limit, (unheld + held_at) / 2, (chip, body))
 
 
-def warming_of(evidence: Evidence) -> Warming | None:
+def _is_foreseeable(task: TaskSpec) -> bool:
+    """A GPU or an NPU heats in its own way, and most phones hide their caps."""
+    return not task.wants_accelerator and "sustained" not in task.params
+
+
+def warming_of(evidence: Evidence, findings: Sequence[Finding] = ()) -> Warming | None:
     """None unless a whole benchmark ran, on a phone whose sensors would have shown it being held back."""
     gate, task, steps = evidence.gate, evidence.task, evidence.steps
-    if (
-        gate is None
-        or gate.unmet
-        or not steps
-        or "sustained" in task.params
-        or evidence.ending != "completed"
-    ):
+    if gate is None or gate.unmet or not steps or not _is_foreseeable(task) or evidence.ending != "completed":
         return None
     if any(step.exit_status != 0 or step.step.role != "measured" for step in steps):
         return None
@@ -106,6 +109,9 @@ def warming_of(evidence: Evidence) -> Warming | None:
     uncapped, free = (
         len(list(takewhile(partial(ge, most), depths))) for most in (_SLIGHTEST_CAP, CAP_MARGIN)
     )
+    is_held = bool(held_clocks(evidence, ["cpu"])) or any(each.status for each in trace)
+    if not is_held:  # A governor may dip for a moment at any temperature.
+        free = len(trace)
     points = [
         (round(max(each.at - began, 0), 2), each.chip_c, each.body_c)
         for each in (gate.reading, *trace[:free])
@@ -121,6 +127,7 @@ def warming_of(evidence: Evidence) -> Warming | None:
         curve=tuple(points[index] for index in kept),
         held_at=trace[free].chip_c if free < len(trace) else None,
         capped_at=trace[uncapped].chip_c if uncapped < len(trace) else None,
+        slowed_unseen=not is_held and any(each.code == "repeats-declined" for each in findings),
     )
 
 
@@ -139,12 +146,14 @@ def _sizes(task: TaskSpec) -> dict[str, int]:
 def _expected_seconds(sizes: dict[str, int], alike: Sequence[Warming]) -> float | None:
     if same := [each.seconds for each in alike if each.sizes == sizes]:
         return max(same[-_CURVES:])
-    bounds = (
-        each.seconds * max(1, *(size / each.sizes[name] for name, size in sizes.items()))
-        for each in alike
-        if each.sizes.keys() == sizes.keys()
-    )
-    return min(bounds, default=None)
+    similar = (each for each in alike if each.sizes.keys() == sizes.keys())
+    return min((each.seconds * _growth(each.sizes, sizes) for each in similar), default=None)
+
+
+def _growth(before: dict[str, int], now: dict[str, int]) -> float:
+    """At most. The tokens' times add up, and the repeats multiply them."""
+    ratios = {name: max(size / before[name], 1) for name, size in now.items()}
+    return ratios.pop("repeats", 1) * max(ratios.values(), default=1)
 
 
 def _peak(earlier: Warming, seconds: float, chip: float, body: float) -> float:

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
 
 from workers.staging.shell import batches
 
@@ -25,9 +24,8 @@ def read(lines: Sequence[str]) -> dict[str, str]:
     return {row[2]: row[0] for row in rows if len(row) == 3}
 
 
-def of_file(path: Path) -> str:
+def of(content: bytes) -> str:
     """It is the CRC of the bytes and their count, as zlib has it, but with all bits in the other order."""
-    content = path.read_bytes()
     count = len(content).to_bytes((len(content).bit_length() + 7) // 8, "little")
     crc = zlib.crc32(count.translate(_MIRRORED), zlib.crc32(content.translate(_MIRRORED), 0xFFFFFFFF))
     return str(int.from_bytes(crc.to_bytes(4, "little").translate(_MIRRORED), "big"))

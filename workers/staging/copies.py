@@ -10,7 +10,7 @@ from pathlib import Path
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.files import safe_name
-from farm.artifacts.hashing import ChangedFileError, sha256_of
+from farm.artifacts.hashing import ChangedFileError, checked_chunks, sha256_of
 from farm.model.artifact import Artifact, ManifestEntry
 from farm.model.errors import DeviceError, UserError
 from workers.staging import cksum
@@ -154,22 +154,29 @@ def _verify(shell: Shell, drafts: dict[str, Piece], incoming: str) -> None:
             scripts.hash_script([], sampled),
             cksum.script(whole, incoming),
         )
-        expected = {path: cksum.of_file(drafts[path].source) for path in whole}
+        expected = {path: cksum.of(_content(drafts[path])) for path in whole}
         expected |= {path: scripts.sample_hash(drafts[path].source, size) for path, size in sampled.items()}
     listing, hashes, sums = answer.result()
     sizes = {path: status.size for path, status in scripts.read_statuses(listing).items()}
     found = dict(zip(sampled, scripts.read_hashes(hashes), strict=False)) | cksum.read(sums)
-    if not any(found.values()):
-        tool = "cksum" if whole else "sha256sum"
-        raise UserError(f"the device has no working {tool}, which staging needs (Android 8 and later do).")
+    for tool, paths in (("cksum", whole), ("sha256sum", list(sampled))):
+        if paths and not any(map(found.get, paths)):
+            raise UserError(
+                f"the device has no working {tool}, which staging needs (Android 8 and later do)."
+            )
     for path, piece in drafts.items():
         if (sizes.get(path), found.get(path)) != (piece.entry.size, expected[path]):
-            # What was expected was read from the host's file after it was sent.
-            if sha256_of(piece.source) != piece.entry.sha256:
+            # The samples were read from the host's file after it was sent.
+            if path in sampled and sha256_of(piece.source) != piece.entry.sha256:
                 raise ChangedFileError(piece.source)
             raise DeviceError(
                 f"the copy of {piece.entry.path} arrived damaged. Check the cable or the device's disk."
             )
+
+
+def _content(piece: Piece) -> bytes:
+    """Checked again, since a plug-in's transport need not check what it sends."""
+    return b"".join(checked_chunks(piece.source, piece.entry.size, piece.entry.sha256))
 
 
 def _placing_script(pieces: Sequence[Piece], drafts: dict[str, Piece], incoming: str) -> str:
