@@ -77,6 +77,7 @@ def test_a_command_imports_nothing_heavy_that_it_does_not_use(workbench):
     workbench.cli("runs")  # Making the store takes Alembic.
     unused = {"alembic", "adbutils", "celery", "cryptography", "fastapi", "fsspec", "gguf", "httpx", "numpy"}
     unused |= {"paramiko", "psycopg", "scipy", "sqlalchemy.orm", "farm.kinds.correctness"}
+    unused |= {"sqlalchemy.dialects.postgresql"}
     submit = imported_by(workbench, "submit", workbench.job())
     assert ("workers.embedded" in submit, submit & unused) == (True, set())
 

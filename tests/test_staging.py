@@ -231,6 +231,13 @@ def test_a_damaged_copy_is_never_taken_for_whole(bench, size, harm):
     assert bench.sh("sha256sum {}", staged.path)[:64].decode() == model.digest
 
 
+def test_a_device_without_cksum_is_not_said_to_damage_copies(bench, monkeypatch):
+    script = cksum.script
+    monkeypatch.setattr(cksum, "script", lambda *each: script(*each).replace("cksum ", "no-such-tool "))
+    with pytest.raises(UserError, match="no working cksum"):
+        bench.stage(bench.model("a.gguf", b"weights"))
+
+
 # The byte that is harmed lies in none of a large file's samples.
 SIZES = pytest.mark.parametrize(("size", "at"), [(100, 50), (9 * MB, 100_000)], ids=["small", "large"])
 

@@ -6,9 +6,12 @@ An artifact is put together in `scratch/` and renamed into `artifacts/`, so one 
 import hashlib
 import json
 import os
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -24,6 +27,9 @@ IN_PLACE_BYTES = 256 << 20
 # Our copies carry this modification time, so that one `stat` tells whether something wrote to them.
 _SEALED = 946684800
 _PATHS = TypeAdapter(dict[str, str])
+_THREADS = 4
+_Item = TypeVar("_Item")
+_Made = TypeVar("_Made")
 
 
 def digest_of(manifest: Manifest) -> str:
@@ -123,7 +129,9 @@ class Cache(CacheFolder):
         if twins := [text for path in files if (text := as_text(path)) != path and text in files]:
             raise UserError(f"{origin or name} holds two files that farm would call {twins[0]}. Rename one.")
         files = {as_text(path): at for path, at in files.items()}
-        entries = tuple(self._describe(path, files[path], path in executables) for path in sorted(files))
+        entries = _for_each(
+            lambda path: self._describe(path, files[path], path in executables), sorted(files), files
+        )
         manifest = Manifest(entries=entries)
         digest = digest_of(manifest)
         # A build may be rebuilt while its run waits, so all of it is copied.
@@ -244,17 +252,9 @@ class Cache(CacheFolder):
                 return
             with self.scratch() as scratch:
                 draft = scratch / "draft"
-                twins: dict[tuple[str, bool], Path] = {}
-                for entry in manifest.entries:
-                    target = draft / "tree" / entry.path
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    twin = twins.setdefault((entry.sha256, entry.executable), target)
-                    source = files[entry.path] if twin == target else twin
-                    self._take(source.resolve(), target, entry, in_place)
+                self._fill(draft / "tree", manifest, files, in_place)
                 (draft / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
-                for path in (*draft.rglob("*"), draft):
-                    if not path.is_symlink():
-                        sync(path)
+                _for_each(sync, [path for path in (*draft.rglob("*"), draft) if not path.is_symlink()], files)
                 self._discard(home)
                 draft.rename(home)
                 sync(home.parent)
@@ -263,7 +263,20 @@ class Cache(CacheFolder):
                 known = self._originals(digest)
                 self.remember(("originals", digest), json.dumps(known | outside))
 
+    def _fill(self, tree: Path, manifest: Manifest, files: Files, in_place: bool) -> None:
+        twins: dict[tuple[str, bool], list[ManifestEntry]] = defaultdict(list)
+        for entry in manifest.entries:
+            twins[entry.sha256, entry.executable].append(entry)
+
+        def take(alike: list[ManifestEntry]) -> None:
+            for entry in alike:
+                source = files[entry.path] if entry is alike[0] else tree / alike[0].path
+                self._take(source.resolve(), tree / entry.path, entry, in_place)
+
+        _for_each(take, twins.values(), files)
+
     def _take(self, source: Path, target: Path, entry: ManifestEntry, in_place: bool) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
         mode = 0o555 if entry.executable else 0o444
         if source.is_relative_to(self.root):
             # All the names of a file share one mode, so only a file with no other name may change it.
@@ -285,6 +298,14 @@ class Cache(CacheFolder):
         except ChangedFileError:
             self.distrust(source)
             raise
+
+
+def _for_each(work: Callable[[_Item], _Made], items: Iterable[_Item], files: Files) -> tuple[_Made, ...]:
+    """Small files are hashed and copied side by side. Large ones take turns where Ctrl-C can stop them."""
+    if any(path.stat().st_size >= IN_PLACE_BYTES for path in files.values()):
+        return tuple(map(work, items))
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return tuple(threads.map(work, items))
 
 
 def _linked(source: Path, target: Path) -> bool:

@@ -100,7 +100,7 @@ _TROUBLE = re.compile(
     r"|abort|alloc|memory|signal|corrupt|magic|shape|fault|killed|denied|exce|insufficient|out of range"
     r"|lost|too |missing|trap|busy|bad |no such|mismatch|crash|dsp-rsp|no flash|\bcl_|kernel|binary|e_type"
     r"|underaligned|instead of|independent"
-    r"|nyi|fatal|dcmi|timeout|terminat|17179869184|\be[a-z]\d{4}|[25]07\d{3}"
+    r"|nyi|fatal|dcmi|timeout|terminat|17179869184|\be[a-z\d]\d{4}|[25]07\d{3}"
 )
 _LIKE_A_CODE = re.compile(r"\d{6}")
 _LOGCAT_LINE = re.compile(r"^[\d-]+ [\d:.]+ +\d+ +\d+ [VDIWEF] (?P<tag>[^:]*?) *: (?P<text>.*)")

@@ -14,7 +14,7 @@ INTERRUPTED = 130
 
 def main() -> None:
     # Most of a short command is importing, which makes many objects and no garbage.
-    gc.set_threshold(50_000)
+    gc.disable()
     atexit.register(gc.freeze)
     from farm.cli.app import build_app
 
@@ -27,7 +27,11 @@ def main() -> None:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     try:
-        build_app(sys.argv[1:])(prog_name="farm")
+        app = build_app(sys.argv[1:])
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
+        app(prog_name="farm")
     except FarmError as error:
         _refuse(str(error))
     except KeyboardInterrupt:  # While a command is still being imported.

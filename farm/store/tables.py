@@ -57,7 +57,8 @@ def _belongs_to(name: str, table: str, **options: Any) -> Column[Any]:
 
 
 def _partial_index(name: str, *columns: str, where: TextClause) -> Index:
-    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
+    # The migration makes it partial on PostgreSQL too. To say so here would load that dialect at each start.
+    return Index(name, *columns, sqlite_where=where)
 
 
 identity = Table("identity", metadata, Column("id", CleanText, primary_key=True))

@@ -1,8 +1,15 @@
 """Tasks that follow each other on a phone share one lock, and each still finds the phone clean."""
 
+from contextlib import closing
+
 import pytest
 
+from farm.config.settings import Settings
+from farm.model.errors import ServiceError
 from tests.jobs import eventually
+from tests.scheduler.stage import Stage
+from workers.attempt.hold import KeptHolds
+from workers.worker import Worker
 
 POINTS = {"point": [1, 2, 3]}
 LOCKS = "/data/local/tmp/farm/locks"
@@ -58,3 +65,16 @@ def test_each_task_gets_its_own_set_up_and_tear_down(phone, workbench):
     steps = {key: [f"echo {key} >>/data/local/tmp/steps"] for key in ("setup", "teardown")}
     workbench.run(workbench.job(benchmark=POINTS, **steps))
     assert phone.shell("cat /data/local/tmp/steps").split() == ["setup", "teardown"] * 3
+
+
+def test_idle_locks_are_ended_while_the_store_is_out_of_reach(tmp_path, monkeypatch):
+    stage, ended = Stage(f"sqlite:///{tmp_path}/farm.db"), []
+    monkeypatch.setattr(KeptHolds, "end_idle", lambda self, at_once=False: ended.append(at_once))
+
+    def own_devices(tx):
+        raise ServiceError("the store cannot be used")
+
+    worker = Worker("w", "worker", stage.database, Settings(home=tmp_path), own_devices)
+    with closing(stage.database), closing(worker):
+        worker.start()
+        eventually(lambda: False in ended)

@@ -75,11 +75,11 @@ def test_every_match_of_a_failure_rule_holds_a_word_of_trouble():
         each for rule in failure_rules.built_in_rules() for each in spellings(parse(rule.pattern.pattern))
     }
     wordless = {each for each in every if not failure_rules._TROUBLE.search(each.lower())}
-    # These leave the digits of a code open, or its letter. `E39999` alone on its line is not found.
+    # These leave the digits of a code open, or its letter.
     assert wordless == {f"code\n50701{OTHER}", f"ret\n50701{OTHER}", f"EZ{OTHER}", f"E{OTHER}9999"}
 
 
-@pytest.mark.parametrize("line", ["ret 507010", "code 507018", "EZ1002", "EH9999"])
+@pytest.mark.parametrize("line", ["ret 507010", "code 507018", "EZ1002", "EH9999", "E39999"])
 def test_a_bare_code_is_found(line):
     assert failure_rules.find_hits([line], ())
 

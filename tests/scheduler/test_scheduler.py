@@ -127,6 +127,18 @@ def test_a_device_that_keeps_losing_attempts_is_quarantined_and_its_task_moves_o
     assert [each.device for each in stage.step()] == ["sound"]
 
 
+def test_a_good_attempt_ends_a_row_of_losses_even_if_the_next_loss_is_settled_with_it(stage):
+    stage.add_device("atlas", ("npu0", "npu1"))
+    stage.submit(spec(), spec())
+    good, lost = sorted(stage.step(), key=lambda attempt: attempt.id)
+    for _ in range(2):
+        stage.change(devices.count_loss, "atlas")
+    stage.deliver(good)
+    stage.finish(lost, LOST)
+    assert stage.device("atlas").health == "offline"
+    assert stage.change(devices.count_loss, "atlas") == 2
+
+
 def test_a_broken_model_never_quarantines_a_device(stage):
     stage.add_device("phone")
     stage.submit(*[spec()] * 6)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from playwright.sync_api import expect
 
 from farm.model.verdict import Judgement, Verdict
-from farm.store import listing, results, runs, tasks
+from farm.store import listing, results, runs, tables, tasks
 from farm.store.listing import Listing
 from farm.web import kept_overviews, shown_runs, troubles, views
 from farm.web.report import html_report
@@ -101,6 +101,34 @@ def test_while_a_run_goes_on_its_counts_are_current_and_its_matrix_tells_its_age
     assert "r1 failed simulated 3 ok 1 failed" in words(client.get("/runs/r1").text)
     answer = client.get("/api/runs/r1").json()
     assert (answer["matrix"]["counts"]["working"], "as_of" in answer) == (3, False)
+
+
+def test_a_cells_link_keeps_its_columns_when_the_usual_ones_change(farm):
+    store_run(farm, "job", [result(f"m{n}") for n in range(4)])
+    kept = kept_overviews.KeptOverviews()
+
+    def columns_under(asked):
+        with farm.database.read() as tx:
+            shown = shown_runs.shown_runs(tx, "r1")
+            stamp = kept_overviews.stamp_of(tx, shown)
+        return kept.get(farm.database, shown, asked, stamp, may_lag=False).overview.matrix.column_axis
+
+    assert columns_under(None) == "quantization"
+    with farm.database.write() as tx:
+        for task in tasks.among(tx, [1, 2]):
+            other = task.spec.model_copy(update={"engine": "other"})
+            tx.execute(tables.tasks.update().where(tables.tasks.c.id == task.id).values(spec=other))
+        tasks.revise(tx, 1, Judgement(verdict="ok", version=1))
+    assert (columns_under("quantization"), columns_under(None)) == ("quantization", "engine")
+
+
+def test_a_narrowed_page_of_an_ended_run_lists_its_last_results(farm):
+    farm.submit("job", models(4), ["phone-a"])
+    client = client_of(farm.database)
+    client.get("/runs/r1?wait=1")
+    farm.work(lambda *_: {})
+    text = words(client.get("/runs/r1?row=m3").text)
+    assert ("Results: m3 1 task" in text, "as of" in text) == (True, False)
 
 
 def test_counts_are_read_again_after_a_long_wait(farm, monkeypatch):
