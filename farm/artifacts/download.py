@@ -10,9 +10,10 @@ from urllib.parse import urlsplit
 
 from farm.artifacts.cache import Cache
 from farm.artifacts.deadline import Deadline
-from farm.artifacts.files import format_size, make_way, read_small, remove, sync
+from farm.artifacts.files import make_way, read_small, remove, sync
 from farm.artifacts.hashing import sha256_of, stamp_of
 from farm.model.errors import UserError
+from farm.model.values import format_size
 
 NETWORK_ADVICE = "Check the network, HTTPS_PROXY, and SSL_CERT_FILE if a private CA signs your traffic."
 MALFORMED = "this is not a valid URL. Percent-encode any special characters in it."

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from farm.artifacts.cache import Cache
-from farm.artifacts.files import explaining_os_errors, format_size, safe_name
+from farm.artifacts.files import explaining_os_errors, safe_name
 from farm.model.artifact import Artifact, Manifest, ManifestEntry
 from farm.model.errors import UserError
+from farm.model.values import format_size
 
 PIECE_BYTES = 4 << 20
 LARGEST_ARTIFACT = 500 * 10**9

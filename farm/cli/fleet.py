@@ -8,8 +8,8 @@ import typer
 
 from farm.cli.options import Inventory, open_service
 from farm.cli.output import say
-from farm.model.values import read_duration
-from farm.report.wording import counted, size
+from farm.model.values import format_size, read_duration
+from farm.report.wording import counted
 
 MetricsPort = Annotated[
     int | None, typer.Option(min=1, max=65535, help="Offer Prometheus metrics on loopback.")
@@ -45,7 +45,7 @@ def gc(
 
     service, seconds = open_service(on_store=True), read_duration("--older-than", older_than)
     for freed in collect_garbage(service.settings, seconds, dry_run=dry_run):
-        say(f"{'would free' if dry_run else 'freed'} {size(freed.bytes)}: {freed.what}")
+        say(f"{'would free' if dry_run else 'freed'} {format_size(freed.bytes)}: {freed.what}")
 
 
 def move_store(

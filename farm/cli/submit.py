@@ -21,10 +21,11 @@ from farm.cli.output import print_results, print_results_json, print_table, prin
 from farm.cli.progress import showing_progress
 from farm.model.device import DeviceFacts
 from farm.model.plan import Plan, PlannedTask
+from farm.model.values import format_size
 from farm.model.verdict import Verdict
 from farm.report import wording
 from farm.report.table import Table
-from farm.report.wording import counted, ending, size, span, tally
+from farm.report.wording import counted, ending, span, tally
 from farm.sdk.steps import preview_steps
 from farm.service import Service
 
@@ -96,7 +97,7 @@ def fetch(
     service = open_service(inventory)
     file = service.jobs.read(job, options.assignments(variables))
     plan = service.jobs.plan(file, devices=devices or (), refresh=refresh, purpose="fetch")
-    rows = [[each.name, size(each.size or 0), each.digest[:12], each.origin] for each in plan.files]
+    rows = [[each.name, format_size(each.size or 0), each.digest[:12], each.origin] for each in plan.files]
     print_table(Table(("cached", "size", "hash", "from"), rows))
 
 

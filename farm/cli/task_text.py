@@ -4,6 +4,7 @@ import textwrap
 
 from farm.cli.output import paint, print_finding, print_table, say
 from farm.model.evidence import Evidence
+from farm.model.values import format_size
 from farm.model.verdict import Metric
 from farm.report import wording
 from farm.report.answers import Question
@@ -93,7 +94,7 @@ def _print_evidence(evidence: Evidence) -> None:
     if more := len(steps[_MOST_STEPS:]):
         say(f"  and {wording.counted(more, 'more step')}, which `farm logs` shows")
     for file in evidence.collected:
-        say(f"  collected: {file.name} ({wording.size(file.size or 0)})")
+        say(f"  collected: {file.name} ({format_size(file.size or 0)})")
     trace: Table = trace_table(evidence.trace, _TRACE_ROWS)
     if len(trace.columns) > 1:
         print_table(trace, "  ")

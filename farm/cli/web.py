@@ -10,7 +10,7 @@ import typer
 from farm.cli.options import Inventory, RunNames, open_service
 from farm.cli.output import tell
 from farm.model.errors import ServiceError
-from farm.report.wording import size
+from farm.model.values import format_size
 
 
 def serve(
@@ -56,4 +56,4 @@ def report(
         return
     output = output or Path(f"{'-'.join(dict.fromkeys((ids[0], ids[-1])))}.html")
     output.write_bytes(content)
-    tell(f"wrote {output} ({size(len(content))})")
+    tell(f"wrote {output} ({format_size(len(content))})")

@@ -56,6 +56,13 @@ def read_duration(option: str, text: str) -> float:
         raise UserError(f"{option}: {error}.") from None
 
 
+def format_size(size: float) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size:z.0f} bytes"
+
+
 def _parse_fraction(value: Any) -> Any:
     if isinstance(value, str) and value.strip().endswith("%"):
         return float(value.strip()[:-1]) / 100

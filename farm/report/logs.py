@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from farm.model.evidence import Evidence, StepResult
+from farm.model.values import format_size
 from farm.model.verdict import Finding, Verdict
 from farm.report import wording
 from farm.report.error_line import quoted_line
@@ -127,7 +128,7 @@ def _streams(result: StepResult) -> list[tuple[str, bytes]]:
 
 def _excerpt(content: bytes, most: int | None) -> str:
     if most is not None and len(content) > most:
-        gap = f"\n\n[… {wording.size(len(content) - most)} not shown …]\n\n".encode()
+        gap = f"\n\n[… {format_size(len(content) - most)} not shown …]\n\n".encode()
         content = content[: most // 2] + gap + content[len(content) - most // 2 :]
     return decode(content).rstrip("\n")
 
@@ -137,6 +138,6 @@ def step_ending(result: StepResult) -> str:
         return f"ready after {result.ready_after:.1f} s, and still serving at the end of the requests"
     status = "cut off" if result.exit_status is None else f"exit {result.exit_status}"
     dropped = (
-        f"; {wording.size(result.dropped_bytes)} were cut from the middle" if result.dropped_bytes else ""
+        f"; {format_size(result.dropped_bytes)} were cut from the middle" if result.dropped_bytes else ""
     )
     return f"{'timed out' if result.timed_out else status} after {wording.span(result.seconds or 0)}{dropped}"

@@ -7,6 +7,7 @@ from typing import Literal
 
 from farm.config.plugins import plugin_names
 from farm.model.errors import FarmError
+from farm.model.values import format_size
 from farm.report import wording
 from farm.report.devices import DeviceState
 from farm.service import Requests
@@ -75,7 +76,7 @@ class Doctor(Requests):
         home.mkdir(parents=True, exist_ok=True)
         free = shutil.disk_usage(home).free
         advice = "" if free >= _ENOUGH_DISK else ". Models need more: run `farm gc`, or move FARM_HOME."
-        text = f"{self._settings.cache}, {wording.size(free)} free{advice}"
+        text = f"{self._settings.cache}, {format_size(free)} free{advice}"
         yield Diagnosis("note" if advice else "ok", "cache", text)
 
     def _fleet(self) -> Iterator[Diagnosis]:

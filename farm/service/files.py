@@ -19,8 +19,9 @@ from farm.artifacts.shared import SharedStore, share
 from farm.artifacts.uploads import LARGEST_ARTIFACT, MOST_FILES, PIECE_BYTES, Uploads, Wanted
 from farm.model.artifact import Artifact, Manifest
 from farm.model.errors import ServiceError, UserError
+from farm.model.values import format_size
 from farm.planning.submission import is_well_named
-from farm.report.wording import counted, size
+from farm.report.wording import counted
 from farm.service import Requests
 from farm.service.routes import route
 
@@ -112,7 +113,7 @@ class Files(Requests):
                     least_left, pauses = left, iter(_PAUSES)
                 again = ", the rest of a broken upload" * any(each.received for each in wanted)
                 self._notify(
-                    f"uploading {artifact.name}: {counted(len(wanted), 'file')}, {size(left)}{again}"
+                    f"uploading {artifact.name}: {counted(len(wanted), 'file')}, {format_size(left)}{again}"
                 )
                 for each in wanted:
                     self._send(each, sources[each.sha256])

@@ -8,6 +8,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from farm.model.values import format_size
 from farm.report import wording
 from farm.report.comparison.context import builds_line, correctness_line
 from farm.report.comparison.tables import describe_row, footnotes
@@ -46,6 +47,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(number=wording.number, across=across, with_code=_with_code)
     environment.globals.update(
         wording=wording,
+        format_size=format_size,
         history_wording=history_wording,
         matrix_layout=matrix_layout,
         operator_layout=operator_layout,

@@ -16,7 +16,7 @@ import pytest
 from farm.model.errors import DeviceError, UserError
 from tests.transports.targets import AWKWARD, eventually, remote
 from workers.transports.copying import CopyStoppedError
-from workers.transports.protocol import ConnectionLostError, never
+from workers.transports.protocol import DISPOSABLE, ConnectionLostError, never
 
 BINARY = random.Random(0).randbytes(3_000_000)
 
@@ -193,6 +193,15 @@ def test_lines_come_as_they_are_printed_and_closing_kills_the_script(transport, 
         assert [next(lines), next(lines)] == [b"one", b""]
         eventually(lambda: target.sleepers() == 6)
     eventually(lambda: not target.sleepers())
+
+
+def test_a_disposable_script_is_killed_with_its_children_and_gets_no_grace(transport, target):
+    script = f"{DISPOSABLE}trap 'echo tidy >{target.folder}/trapped' TERM; {target.sleep} & echo up; wait"
+    with closing(transport.lines(script, stop=never)) as lines:
+        assert next(lines) == b"up"
+        eventually(target.sleepers)
+    eventually(lambda: not target.sleepers())
+    assert transport.run(f"[ -e {target.folder}/trapped ]").exit_status == 1
 
 
 def test_lines_end_with_the_script_or_at_stop(transport, target):

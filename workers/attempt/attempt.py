@@ -36,6 +36,7 @@ from workers.attempt.forecast import forecast_for
 from workers.attempt.hold import HeadStart, Hold, KeptHold, KeptHolds, Release
 from workers.attempt.host import Host
 from workers.attempt.laps import Laps
+from workers.attempt.readings import Readings
 from workers.attempt.server import free_port
 from workers.attempt.steps import StepRunner, StoppedError, parser_of
 from workers.attempt.survey import plan_steps, survey_of
@@ -45,8 +46,6 @@ from workers.energy import measure_energy
 from workers.slot_lock import SlotLock, hold_slots, work_folder
 from workers.staging.stager import Survey
 
-_MOST_READINGS = 4000
-_FRESH_SECONDS = 0.2
 _NO_FILES: Mapping[str, str] = {}
 
 log = structlog.get_logger()
@@ -70,9 +69,9 @@ class Attempt:
         find_engine(self._task.engine_kind)
         self._kind = find_kind(self._task.kind)
         self._holds = holds
-        self._has_background = self._is_handed_on = False
+        self._is_handed_on = False
         self._extras: Mapping[str, str] | None = None
-        self._trace: list[Reading] = []
+        self._readings = Readings(connection, self._slots, progress)
         self.is_on_host = assignment.device.transport == "local"
         self.evidence = Evidence(
             task=self._task, inputs=assignment.inputs, slots=self._slots, history=assignment.history
@@ -87,7 +86,7 @@ class Attempt:
                 log.error("attempt broke", exc_info=True)
             ending, reason = self._progress.stopped_as if self._progress.is_stopped() else _ending(error)
             self.record(ending=ending, reason=reason)
-        self.record(trace=tuple(self._trace))
+        self.record(trace=tuple(self._readings.trace))
         return self.evidence
 
     def _complete(self) -> None:
@@ -138,7 +137,7 @@ class Attempt:
         with ThreadPoolExecutor(1) as beside:
             early = beside.submit(lambda: reading or self._connection.platform.read(self._slots))
             self._stage(facts, survey)
-        self._accept(early.result())
+        self._readings.accept(early.result())
         self._connection.prepare()
         engines = (each.engine_kind for each in (self._task, self._task.baseline) if each)
         if any(self._task.kind in find_engine(each).serves for each in engines):
@@ -147,7 +146,7 @@ class Attempt:
     def _take_server(self, hold: Hold) -> None:
         """Its files are staged, its set-up has run, and its server is ready."""
         assert hold.runner.server is not None
-        self._hold, self._has_background = hold, True
+        self._hold, self._readings.has_background = hold, True
         hold.runner.stop, hold.runner.server.record = self._progress.is_stopped, self._recorded
         hold.runner.now_holds(())
         self.record(preamble=hold.runner.preamble, inputs=self._inputs("build", "model"))
@@ -162,7 +161,7 @@ class Attempt:
                 self._measure([step for step in steps if step.role == "measured"])
             if self._assignment.has_successor:
                 self._hand_on_server()
-        self.record(trace=tuple(self._trace))
+        self.record(trace=tuple(self._readings.trace))
         self._kind.after_steps(self)
 
     def _start(self) -> list[Step] | None:
@@ -170,7 +169,7 @@ class Attempt:
         workspace, teardown = self._workspace("build", "model"), self._hold.teardown
         # A pin cannot be seen under a lower cap that heat has left.
         if self._task.setup and is_capped_by_heat(
-            self._fresh_reading(), self._connection.platform.rest_limits
+            self._readings.fresh(), self._connection.platform.rest_limits
         ):
             self._cool()
         teardown.add(job_steps(self._task, workspace, "teardown"))
@@ -309,15 +308,15 @@ class Attempt:
         """Whether every step succeeded."""
         if not steps:
             return True
-        before = self._fresh_reading()
+        before = self._readings.fresh()
         self.report(
             "running", "starting the server" if any(step.listener for step in steps) else "setting up"
         )
-        self._has_background |= any(step.role == "background" for step in steps)
+        self._readings.has_background |= any(step.role == "background" for step in steps)
         succeeded = self._runner.run_in_order(
             steps, self._task.timeout, self._recorded, self._hold.background
         )
-        self._hold.pinned |= pinned_caps(before, self._read())
+        self._hold.pinned |= pinned_caps(before, self._readings.read())
         return succeeded
 
     @contextmanager
@@ -356,7 +355,7 @@ class Attempt:
         )
 
     def _cool(self) -> None:
-        readings = [self._fresh_reading()]
+        readings = [self._readings.fresh()]
         if not self._task.measured:
             return
         thermal = self._task.thermal
@@ -370,32 +369,16 @@ class Attempt:
             forecast_for(self._task, told.inputs, told.warmings),
         )
         while (record := gate.decide(readings)) is None:
-            self.report("cooling", _describe(readings[-1]))
+            self.report("cooling", self._readings.summary)
             self._progress.pause(gate.pause(readings))
-            readings.append(self._read())
+            readings.append(self._readings.read())
         self.record(gate=record)
-
-    def _fresh_reading(self) -> Reading:
-        last = self._progress.reading
-        return last if last and time.time() - last.at < _FRESH_SECONDS else self._read()
-
-    def _read(self) -> Reading:
-        return self._accept(self._connection.platform.read(self._slots))
-
-    def _accept(self, reading: Reading) -> Reading:
-        self._progress.reading = reading
-        # From the start of a background step, the processes on the NPU are the attempt's own.
-        if reading.strangers and not self._has_background:
-            raise DeviceBusyError(f"{', '.join(self._slots)} is in use by {', '.join(reading.strangers)}")
-        if reading.fault:
-            raise DeviceFaultError(reading.fault)
-        return reading
 
     def _measure(self, steps: Sequence[Step]) -> None:
         began, parser, laps, runner = time.monotonic(), parser_of(self._task), Laps(self._task), self._runner
         sustained = float(self._task.params.get("sustained", 0))
-        self.report("running", _describe(self._progress.reading))
-        with self._connection.platform.watch(self._slots, runner.pid_file, self._sampled):
+        self.report("running", self._readings.summary)
+        with self._connection.platform.watch(self._slots, runner.pid_file, self._readings.sampled):
             for lap in itertools.count():
                 for step in steps:
                     left = began + sustained + self._task.timeout - time.monotonic()
@@ -406,16 +389,6 @@ class Attempt:
                 kept = laps.thinned(self.evidence.steps)
                 runner.now_holds(kept)
                 self.record(steps=kept)
-
-    def _sampled(self, reading: Reading) -> None:
-        if len(self._trace) >= _MOST_READINGS:
-            del self._trace[::2]
-        self._trace.append(reading)
-        # Samples leave the battery out, to be cheap.
-        before = self._progress.reading
-        charge = before.model_dump(include={"battery_percent", "plugged"}) if before else {}
-        self._progress.reading = reading.model_copy(update=charge)
-        self._progress.report("running", _describe(reading))
 
     def _recorded(self, result: StepResult) -> None:
         log.debug("step ended", step=result.step.name, status=result.exit_status, seconds=result.seconds)
@@ -440,8 +413,3 @@ def _ending(error: BaseException) -> tuple[Ending, str]:
     if isinstance(error, FarmError | StoppedError):
         return ("refused" if isinstance(error, UserError) else "lost"), str(error)
     return "broken", f"Running the attempt failed: {describe(error)}"
-
-
-def _describe(reading: Reading | None) -> str:
-    temperatures = reading.temperatures.items() if reading else ()
-    return ", ".join(f"{name} {value:.1f} °C" for name, value in temperatures)

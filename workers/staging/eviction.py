@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from farm.artifacts.files import format_size
 from farm.model.errors import DeviceBusyError, DeviceError, UserError
+from farm.model.values import format_size
 from workers.slot_lock import EMPTY_IDLE_WORK
 from workers.staging.shell import Shell
 

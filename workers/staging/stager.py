@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from filelock import Timeout
 
 from farm.artifacts.cache import Cache
-from farm.artifacts.files import format_size
 from farm.artifacts.integrity import with_intact_files
 from farm.model.artifact import Artifact
 from farm.model.errors import DeviceError
+from farm.model.values import format_size
 from workers.staging.copies import Copy, Piece, deliver, find_damaged
 from workers.staging.device_paths import DevicePath
 from workers.staging.eviction import make_room

@@ -20,6 +20,8 @@ OUTPUT_LIMIT = 4 << 20
 _LEAST_PATIENCE = 5.0  # However short the lease, a busy device needs time to answer.
 PATIENCE = 30.0
 NO_HASHES: Mapping[Path, str] = MappingProxyType({})
+DISPOSABLE = "# farm: disposable\n"
+"""Begins a script that keeps to its process group and has nothing to clean up. It may be killed at once."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from workers.transports.process_tree import (
     marking_script,
     new_id,
 )
+from workers.transports.protocol import DISPOSABLE
 
 HEARTBEAT = b"\n"
 PING = b"ping\n"
@@ -60,6 +61,9 @@ _STOP = """{kill_functions}
 farm_kill ${id_variable} "$$|$2"
 echo {split_mark}{killed}
 """
+
+# The search through /proc takes some twenty processes, just when the next attempt wants to start.
+_STOP_AT_ONCE = "echo {split_mark}{killed}; kill -s KILL 0"
 
 # The wrapper's own stderr goes nowhere, so that its "Killed" is not taken for the script's.
 # `tee` reads on when the link is gone. Without it, SIGPIPE would kill a script before its trap has run.
@@ -103,21 +107,21 @@ class Wrapper:
         """What to send to the command, in order."""
         if "\0" in script:
             raise UserError("a command holds a NUL character, which no shell can take: remove it")
-        line = _as_line(script)
+        line, stop = _as_line(script), _STOP_AT_ONCE if script.startswith(DISPOSABLE) else _STOP
         if not stdin:
-            return [self._line(_PASS_SCRIPT, "") + line]
+            return [self._line(_PASS_SCRIPT, "", stop) + line]
         # `tail` holds the input, so that the watchdog can listen even if the script never reads.
         # Only whole input loses the newline in front: input that was cut short runs an empty script.
         size = len(line) + len(stdin)
-        return [self._line(f"head -c {size + 1}", f"tail -c {size} |") + b"\n" + line, stdin]
+        return [self._line(f"head -c {size + 1}", f"tail -c {size} |", stop) + b"\n" + line, stdin]
 
-    def _line(self, feed: str, buffer: str) -> bytes:
+    def _line(self, feed: str, buffer: str, stop: str) -> bytes:
         seconds = self.silence_limit
         listen = _LISTEN_FOR.format(seconds=seconds, listen=_LISTEN) if seconds else _LISTEN
         # A script that prints `ps` must not print the mark.
         names = {"id_variable": ID_VARIABLE, "split_mark": f'@""{self.watchdog_mark[1:]}'}
         watchdog = _WATCHDOG.format(listen=listen, stopping=STOPPING_VARIABLE, **names)
-        stop = _STOP.format(kill_functions=KILL_FUNCTIONS, killed=KILLED, **names)
+        stop = stop.format(kill_functions=KILL_FUNCTIONS, killed=KILLED, **names)
         text = _WRAPPER.format(
             mark=self.mark,
             started=STARTED,

@@ -9,6 +9,7 @@ from farm.cli.options import AsJson, DeviceName, Inventory, open_service
 from farm.cli.output import paint, print_list, print_table, print_versioned, say
 from farm.config.yaml_edits import written
 from farm.model.device import Device
+from farm.model.values import format_size
 from farm.report import wording
 from farm.report.devices import DeviceState, degrees, devices_table
 from farm.report.table import Cell, Table, Toned, printable
@@ -49,7 +50,7 @@ def _print_device(device: DeviceState, entry: Device) -> None:
         probed = facts.model_dump(
             exclude={"platform", "system", "slots", "memory_bytes"}, exclude_defaults=True
         )
-        memory = {"memory": wording.size(facts.memory_bytes)} if facts.memory_bytes else {}
+        memory = {"memory": format_size(facts.memory_bytes)} if facts.memory_bytes else {}
         _section(
             "Probed", {key: "yes" if value is True else str(value) for key, value in probed.items()} | memory
         )

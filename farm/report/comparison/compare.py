@@ -110,9 +110,7 @@ def _samples(found: Match) -> tuple[list[Samples], dict[str, str]]:
         return [], {each.name: why for each in types if each.better and not each.is_memory}
     samples, left_out = take_samples(found.baseline, found.candidate, paired=found.paired)
     for one in samples:
-        if _mixes_meters(found, one.metric.name):
-            left_out[one.metric.name] = "its figures are from different kinds of source"
-        elif was_added(one.metric, [*found.baseline, *found.candidate]) and not (
+        if was_added(one.metric, [*found.baseline, *found.candidate]) and not (
             one.is_main or all(one.values)
         ):
             left_out[one.metric.name] = "it was not measured on both sides"

@@ -17,7 +17,7 @@ from workers.platforms.power import PowerSensor
 from workers.platforms.probe import LOG_LIMIT, probe
 from workers.platforms.sampler import sampler_script, sampling
 from workers.platforms.sysfs import BOOT_ID
-from workers.transports.protocol import Transport
+from workers.transports.protocol import DISPOSABLE, Transport
 
 FOLDER = "/data/local/tmp/farm"
 BOOT_SECONDS = 180
@@ -75,7 +75,7 @@ class Android:
     @contextmanager
     def watch(self, slots: Sequence[str], pid_file: str, record: Callable[[Reading], None]) -> Iterator[None]:
         sensors = self._sensors or self._discover()
-        script = sampler_script(pid_file, sensors.fast_commands, sensors.slow_commands)
+        script = DISPOSABLE + sampler_script(pid_file, sensors.fast_commands, sensors.slow_commands)
         last: deque[Reading] = deque(maxlen=_BRIEF_SAMPLES + 1)
 
         def keep(reading: Reading) -> None:
