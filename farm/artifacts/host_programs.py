@@ -31,11 +31,19 @@ def run_program(
         [sys.executable, "-I", "-S", _WATCHDOG], stdin=pipe, bufsize=0, start_new_session=True
     ) as watchdog:
         assert watchdog.stdin
+        to_watchdog = watchdog.stdin.fileno()
         with subprocess.Popen(
-            argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+            # The child names itself, since farm may be killed before it learns the pid. This takes no lock.
+            preexec_fn=lambda: os.write(to_watchdog, b"%d\n" % os.getpid()),
         ) as child:
             try:
-                watchdog.stdin.write(b"%d\n" % child.pid)
                 stdout, stderr = _output(child, stdin, what, deadline)
             finally:
                 watchdog.stdin.close()

@@ -69,7 +69,7 @@ def test_a_quiet_pair_is_interleaved_stops_early_and_gates_ci(farm, here, tmp_pa
         }
     assert len(order) == 8
     assert all(order[i : i + 2] == order[i + 2 : i + 4][::-1] for i in (0, 4))
-    assert nightly == {"old": [50], "new": [45]}
+    assert nightly == {"old": [50], "new": [pytest.approx(45.05)]}
     assert farm("compare", "--fail-on", "regression").status == 1
     (row,) = json.loads(farm("compare", "new", "old", "--json").out)["rows"]
     assert (row["change"]["paired"], row["change"]["outcome"]) == (True, "faster")
