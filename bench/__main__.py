@@ -4,8 +4,17 @@ import subprocess
 import sys
 
 ALL = (
-    *("startup", "overhead", "workload_automation", "staging", "sampling", "cooling", "cooling_model"),
-    *("dispatch", "large_store", "large_run", "memory", "long_lines", "faults"),
+    *("startup", "overhead", "between_tasks", "workload_automation", "staging", "sampling", "cooling"),
+    *(
+        "cooling_model",
+        "dispatch",
+        "large_store",
+        "large_run",
+        "memory",
+        "long_lines",
+        "import_log",
+        "faults",
+    ),
 )
 
 failed = []

@@ -1,7 +1,6 @@
 """50 warm tasks of 2 s through `farm submit`, beside a bare adb or ssh loop of the same command.
 
-adbd, sshd, PostgreSQL and Redis are real; the phone's sensors are the lab's. The phone and the SSH host take
-their turns at the same time, since both mostly sleep.
+adbd, sshd, PostgreSQL and Redis are real; the phone's sensors are the lab's.
 """
 
 import argparse
@@ -9,7 +8,6 @@ import os
 import subprocess
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
@@ -32,9 +30,8 @@ def timed(commands: list[list], env: dict[str, str]) -> float:
     return time.perf_counter() - began
 
 
-def side_by_side(loops: dict[str, list[list]], env: dict[str, str]) -> dict[str, float]:
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(loops, pool.map(lambda commands: timed(commands, env), loops.values()), strict=True))
+def in_turn(loops: dict[str, list[list]], env: dict[str, str]) -> dict[str, float]:
+    return {name: timed(commands, env) for name, commands in loops.items()}
 
 
 def through_farm(root: Path, tasks: int, env: dict[str, str], homes: dict[str, str]) -> dict[str, float]:
@@ -45,8 +42,8 @@ def through_farm(root: Path, tasks: int, env: dict[str, str], homes: dict[str, s
             for name, home in homes.items()
         }
 
-    side_by_side(submits(1), env)
-    return side_by_side(submits(tasks), env)
+    in_turn(submits(1), env)
+    return in_turn(submits(tasks), env)
 
 
 def main() -> None:
@@ -69,9 +66,7 @@ def main() -> None:
             program.write_text(ENGINE)
             program.chmod(0o755)
         adb = [tools.find("adb").path, "-s", phone.serial, "shell", "/data/local/tmp/engine"]
-        bare = side_by_side(
-            {"phone": [adb] * tasks, "host": [[*host.ssh_command(), "./engine"]] * tasks}, env
-        )
+        bare = in_turn({"phone": [adb] * tasks, "host": [[*host.ssh_command(), "./engine"]] * tasks}, env)
 
         with (
             Postgres() as postgres,

@@ -37,6 +37,8 @@ class Round:
     peer: float
     hashing: float
     copying: float
+    sending: float
+    """The part of `copying` before the device checks what it got."""
     again: float
 
     @property
@@ -100,10 +102,12 @@ def _one_round(device: Phone | Server, model: Path) -> Round:
             host.obtain([artifact], _quiet)
             stager.stage([artifact], stop=never, progress=_quiet)
 
+        push, pushes = transport.push, []
+        transport.push = lambda files, **options: pushes.append(_timed(lambda: push(files, **options)))
         copying = _timed(stage)
         again = statistics.median(_timed(stage) for _ in range(AGAIN))
     shutil.rmtree(on_host)
-    return Round(peer, hashing, copying, again)
+    return Round(peer, hashing, copying, sum(pushes), again)
 
 
 def _report(name: str, peer: str, rounds: list[Round], target: str) -> None:
@@ -112,7 +116,8 @@ def _report(name: str, peer: str, rounds: list[Round], target: str) -> None:
 
     ratios = sorted(each.first / each.peer for each in rounds)
     print(
-        f"| first copy of {name} | {median('first'):.2f} s, {median('hashing'):.2f} s of it before the copy "
+        f"| first copy of {name} | {median('first'):.2f} s: {median('hashing'):.2f} s before the copy, "
+        f"{median('sending'):.2f} s sending, {median('copying') - median('sending'):.2f} s checking "
         f"| `{peer}` {median('peer'):.2f} s "
         f"| {statistics.median(ratios):.2f}× ({ratios[0]:.2f} to {ratios[-1]:.2f}) | {target} |\n"
         f"| staging it again | {median('again') * 1000:.0f} ms | the first copy "
