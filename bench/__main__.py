@@ -3,22 +3,11 @@
 import subprocess
 import sys
 
-ALL = (
-    *("startup", "overhead", "between_tasks", "workload_automation", "staging", "sampling", "cooling"),
-    *(
-        "cooling_model",
-        "dispatch",
-        "large_store",
-        "large_run",
-        "memory",
-        "long_lines",
-        "import_log",
-        "faults",
-    ),
-)
+ALL = """startup overhead between_tasks workload_automation staging sampling cooling cooling_model
+dispatch large_store large_run memory long_lines import_log faults"""
 
 failed = []
-for name in sys.argv[1:] or ALL:
+for name in sys.argv[1:] or ALL.split():
     print(f"\n== {name}", flush=True)
     if subprocess.call([sys.executable, "-m", f"bench.{name}"]):
         failed.append(name)

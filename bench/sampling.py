@@ -33,7 +33,7 @@ from workers.devices.connection import Connection
 from workers.platforms import sampler
 from workers.transports.protocol import never
 
-FACTORS = (4, 10)
+FACTORS = (10, 30)
 BLOCK_SECONDS, SETTLING_SECONDS = 0.8, 0.2
 # The cores of the phone, the cores of the host, and the engine's threads.
 PLACEMENTS = {

@@ -112,11 +112,12 @@ def test_a_phone_that_slowed_with_no_cap_to_show_it_gets_no_forecast(known):
     assert not starts([*known, warming_of(ran(10), declined)], 5, 60)
 
 
-def test_a_dip_of_one_sample_sets_no_limit_for_a_cool_start():
-    evidence = ran(25)
+@pytest.mark.parametrize(("seconds", "held_at"), [(25, None), (40, chip_after(40, 29))])
+def test_a_dip_of_one_sample_sets_no_limit_for_a_cool_start(seconds, held_at):
+    evidence = ran(seconds)
     trace = list(evidence.trace)
     trace[3] = trace[3].model_copy(update={"clocks": reading(CAPS_FROM).clocks})
-    assert warming_of(evidence.model_copy(update={"trace": tuple(trace)})).held_at is None
+    assert warming_of(evidence.model_copy(update={"trace": tuple(trace)})).held_at == held_at
 
 
 def test_more_tokens_and_more_repeats_multiply():

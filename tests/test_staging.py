@@ -231,6 +231,12 @@ def test_a_damaged_copy_is_never_taken_for_whole(bench, size, harm):
     assert bench.sh("sha256sum {}", staged.path)[:64].decode() == model.digest
 
 
+def test_a_copy_that_vanished_is_not_blamed_on_the_devices_tools(bench):
+    bench.transport.after_push = lambda files: bench.sh("rm {}", files[0][1])
+    with pytest.raises(DeviceError, match="arrived damaged"):
+        bench.stage(bench.model("a.gguf", b"weights"))
+
+
 def test_a_device_without_cksum_is_not_said_to_damage_copies(bench, monkeypatch):
     script = cksum.script
     monkeypatch.setattr(cksum, "script", lambda *each: script(*each).replace("cksum ", "no-such-tool "))

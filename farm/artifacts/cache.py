@@ -116,7 +116,7 @@ class Cache(CacheFolder):
 
     def add_file(self, path: Path, *, name: str, origin: str = "") -> Artifact:
         name, origin = as_text(name), as_text(origin)
-        entry = self._describe(name, path, executable=False)
+        entry = ManifestEntry(path=name, sha256=self.sha256(path), size=path.stat().st_size, executable=False)
         self._store(entry.sha256, Manifest(entries=(entry,)), {name: path}, in_place=True)
         return Artifact(digest=entry.sha256, name=name, is_file=True, size=entry.size, origin=origin)
 
@@ -129,8 +129,13 @@ class Cache(CacheFolder):
         if twins := [text for path in files if (text := as_text(path)) != path and text in files]:
             raise UserError(f"{origin or name} holds two files that farm would call {twins[0]}. Rename one.")
         files = {as_text(path): at for path, at in files.items()}
-        entries = _for_each(
-            lambda path: self._describe(path, files[path], path in executables), sorted(files), files
+        sizes = {source: source.stat().st_size for source in map(Path.resolve, files.values())}
+        hashes = dict(zip(sizes, _for_each(self.sha256, sizes, max(sizes.values())), strict=True))
+        entries = tuple(
+            ManifestEntry(
+                path=path, sha256=hashes[source], size=sizes[source], executable=path in executables
+            )
+            for path, source in sorted((path, at.resolve()) for path, at in files.items())
         )
         manifest = Manifest(entries=entries)
         digest = digest_of(manifest)
@@ -240,11 +245,6 @@ class Cache(CacheFolder):
         known = self.recall(("originals", digest), lambda text: _PATHS.validate_python(json.loads(text)))
         return dict(json.loads(known or "{}"))
 
-    def _describe(self, relative: str, path: Path, executable: bool) -> ManifestEntry:
-        return ManifestEntry(
-            path=relative, sha256=self.sha256(path), size=path.stat().st_size, executable=executable
-        )
-
     def _store(self, digest: str, manifest: Manifest, files: Files, *, in_place: bool) -> None:
         home = self._area("artifacts") / digest
         with self.guard(home):
@@ -252,9 +252,7 @@ class Cache(CacheFolder):
                 return
             with self.scratch() as scratch:
                 draft = scratch / "draft"
-                self._fill(draft / "tree", manifest, files, in_place)
-                (draft / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
-                _for_each(sync, [path for path in (*draft.rglob("*"), draft) if not path.is_symlink()], files)
+                self._fill(draft, manifest, files, in_place)
                 self._discard(home)
                 draft.rename(home)
                 sync(home.parent)
@@ -263,17 +261,23 @@ class Cache(CacheFolder):
                 known = self._originals(digest)
                 self.remember(("originals", digest), json.dumps(known | outside))
 
-    def _fill(self, tree: Path, manifest: Manifest, files: Files, in_place: bool) -> None:
-        twins: dict[tuple[str, bool], list[ManifestEntry]] = defaultdict(list)
+    def _fill(self, draft: Path, manifest: Manifest, files: Files, in_place: bool) -> None:
+        # Equal files may share one source, and so one mode. One thread takes them all.
+        by_hash: dict[str, list[ManifestEntry]] = defaultdict(list)
         for entry in manifest.entries:
-            twins[entry.sha256, entry.executable].append(entry)
+            by_hash[entry.sha256].append(entry)
 
-        def take(alike: list[ManifestEntry]) -> None:
-            for entry in alike:
-                source = files[entry.path] if entry is alike[0] else tree / alike[0].path
-                self._take(source.resolve(), tree / entry.path, entry, in_place)
+        def take(equal: list[ManifestEntry]) -> None:
+            twins: dict[bool, Path] = {}
+            for entry in equal:
+                target = draft / "tree" / entry.path
+                twin = twins.setdefault(entry.executable, target)
+                self._take((files[entry.path] if twin == target else twin).resolve(), target, entry, in_place)
 
-        _for_each(take, twins.values(), files)
+        largest = max(entry.size for entry in manifest.entries)
+        _for_each(take, by_hash.values(), largest)
+        (draft / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
+        _for_each(sync, [path for path in (*draft.rglob("*"), draft) if not path.is_symlink()], largest)
 
     def _take(self, source: Path, target: Path, entry: ManifestEntry, in_place: bool) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -300,9 +304,9 @@ class Cache(CacheFolder):
             raise
 
 
-def _for_each(work: Callable[[_Item], _Made], items: Iterable[_Item], files: Files) -> tuple[_Made, ...]:
+def _for_each(work: Callable[[_Item], _Made], items: Iterable[_Item], largest_file: int) -> tuple[_Made, ...]:
     """Small files are hashed and copied side by side. Large ones take turns where Ctrl-C can stop them."""
-    if any(path.stat().st_size >= IN_PLACE_BYTES for path in files.values()):
+    if largest_file >= IN_PLACE_BYTES:
         return tuple(map(work, items))
     with ThreadPoolExecutor(_THREADS) as threads:
         return tuple(threads.map(work, items))

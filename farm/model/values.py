@@ -60,7 +60,7 @@ def format_size(size: float) -> str:
     for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"
-    return f"{size:z.0f} bytes"
+    return "1 byte" if size == 1 else f"{size:z.0f} bytes"
 
 
 def _parse_fraction(value: Any) -> Any:

@@ -52,9 +52,10 @@ class Views:
             shown = shown_runs(tx, run)
             stamp = stamp_of(tx, shown)
         kept = self._overviews.at_hand(shown, columns, stamp)
+        may_serve = kept is not None and (shown.whole.ended_at is None or kept.stamp == stamp)
         if not shown.is_large:
             kept = self._overviews.get(database, shown, columns, stamp, may_lag=False)
-        elif wait or narrowing.needs_overview:
+        elif wait or (narrowing.needs_overview and not may_serve):
             kept = self._overviews.get(database, shown, columns, stamp, may_lag=shown.whole.ended_at is None)
             with database.read() as tx:  # That may have taken long, and the counts must be current.
                 shown = read_again(tx, shown)

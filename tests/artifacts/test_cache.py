@@ -125,3 +125,25 @@ def test_an_unreachable_shared_store_is_a_service_error(cache, model, write, tmp
         SharedStore(str(write("a-file") / "store")).upload(artifact, cache)
     with pytest.raises(ServiceError, match="mounted"):
         SharedStore(str(tmp_path / "unmounted")).download(artifact, Cache(tmp_path / "theirs"))
+
+
+def test_equal_files_from_one_source_each_keep_their_own_mode(cache):
+    with cache.scratch() as scratch:
+        files = {}
+        for number in range(30):
+            (scratch / str(number)).write_text(str(number))
+            files |= dict.fromkeys((f"{number}/program", f"{number}/text"), scratch / str(number))
+        build = cache.add_folder(files, name="b", executables=[name for name in files if "program" in name])
+    for name, path in cache.files(build).items():
+        assert (path.read_text(), bool(path.stat().st_mode & 0o111)) == (
+            name.split("/")[0],
+            "program" in name,
+        )
+
+
+def test_a_file_with_several_names_is_hashed_once(cache, write, monkeypatch):
+    library, hashed, sha256_of = write("libx.so.0"), [], cache_module.sha256_of
+    library.with_name("libx.so").symlink_to(library)
+    monkeypatch.setattr(cache_module, "sha256_of", lambda path: hashed.append(path) or sha256_of(path))
+    cache.add_folder({name: library.with_name(name) for name in ("libx.so", "libx.so.0")}, name="b")
+    assert hashed == [library]

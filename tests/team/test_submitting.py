@@ -138,12 +138,12 @@ def test_only_the_files_that_the_farm_lacks_are_sent(served, workbench):
     Path("build/libbig.so").write_bytes(os.urandom(MIB))
     Path("build/empty").touch()
     client.submit(job)
-    assert uploads(served) == ["uploading build: 2 files, 1.0 MB", "uploading model.bin: 1 file, 8 B"]
+    assert uploads(served) == ["uploading build: 2 files, 1.0 MB", "uploading model.bin: 1 file, 8 bytes"]
     served.client(served.token("bob")).submit(job)
     assert uploads(served) == []
     Path("build/timed-engine").write_text("#!/bin/sh\necho decode: 7\n")
     run = client.submit(job)
-    assert uploads(served) == ["uploading build: 1 file, 25 B"]
+    assert uploads(served) == ["uploading build: 1 file, 25 bytes"]
     assert [each.value("decode_tps") for each in client.results(workbench.farm.wait(run))] == [7]
 
 

@@ -82,12 +82,8 @@ def test_a_cells_link_needs_no_second_overview(farm, monkeypatch):
     store_run(farm, "job", [result(f"m{n}") for n in range(4)])
     client = client_of(farm.database)
     client.get("/runs/r1?wait=1")
-    overview_of, asked = kept_overviews.overview_of, []
-    monkeypatch.setattr(
-        kept_overviews, "overview_of", lambda *each: asked.append(each[2]) or overview_of(*each)
-    )
+    monkeypatch.delattr(kept_overviews, "overview_of")
     assert "Results: m1 1 task" in words(client.get("/runs/r1?columns=quantization&row=m1").text)
-    assert "quantization" not in asked
 
 
 def test_while_a_run_goes_on_its_counts_are_current_and_its_matrix_tells_its_age(either):

@@ -7,7 +7,7 @@ would make it `throttled`.
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, takewhile
@@ -103,15 +103,16 @@ def warming_of(evidence: Evidence, findings: Sequence[Finding] = ()) -> Warming 
         return None
     ended = last.started + last.seconds
     trace = [each for each in evidence.trace if began < each.at <= ended]
-    depths = [1 if each.status else cap_depth(each, evidence) for each in trace]
-    if None in depths:
+    read = (1 if each.status else cap_depth(each, evidence) for each in trace)
+    if len(depths := [depth for depth in read if depth is not None]) < len(trace):
         return None
-    uncapped, free = (
-        len(list(takewhile(partial(ge, most), depths))) for most in (_SLIGHTEST_CAP, CAP_MARGIN)
-    )
     is_held = bool(held_clocks(evidence, ["cpu"])) or any(each.status for each in trace)
-    if not is_held:  # A governor may dip for a moment at any temperature.
-        free = len(trace)
+    uncapped = _count_within(_SLIGHTEST_CAP, depths)
+    # A governor may dip for a moment at any temperature, so a cap that lasts two samples comes first.
+    firsts = (
+        _count_within(CAP_MARGIN, each) for each in (map(min, depths, depths[1:] + depths[-1:]), depths)
+    )
+    free = next((first for first in firsts if is_held and first < len(trace)), len(trace))
     points = [
         (round(max(each.at - began, 0), 2), each.chip_c, each.body_c)
         for each in (gate.reading, *trace[:free])
@@ -129,6 +130,10 @@ def warming_of(evidence: Evidence, findings: Sequence[Finding] = ()) -> Warming 
         capped_at=trace[uncapped].chip_c if uncapped < len(trace) else None,
         slowed_unseen=not is_held and any(each.code == "repeats-declined" for each in findings),
     )
+
+
+def _count_within(most: float, depths: Iterable[float]) -> int:
+    return len(list(takewhile(partial(ge, most), depths)))
 
 
 def _work(task: TaskSpec, inputs: Inputs) -> str:

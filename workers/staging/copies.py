@@ -160,7 +160,7 @@ def _verify(shell: Shell, drafts: dict[str, Piece], incoming: str) -> None:
     sizes = {path: status.size for path, status in scripts.read_statuses(listing).items()}
     found = dict(zip(sampled, scripts.read_hashes(hashes), strict=False)) | cksum.read(sums)
     for tool, paths in (("cksum", whole), ("sha256sum", list(sampled))):
-        if paths and not any(map(found.get, paths)):
+        if any(path in sizes for path in paths) and not any(map(found.get, paths)):
             raise UserError(
                 f"the device has no working {tool}, which staging needs (Android 8 and later do)."
             )

@@ -63,7 +63,8 @@ echo {split_mark}{killed}
 """
 
 # The search through /proc takes some twenty processes, just when the next attempt wants to start.
-_STOP_AT_ONCE = "echo {split_mark}{killed}; kill -s KILL 0"
+# It needs no receipt, since the channel ends with the wrapper.
+_STOP_AT_ONCE = "kill -s KILL 0"
 
 # The wrapper's own stderr goes nowhere, so that its "Killed" is not taken for the script's.
 # `tee` reads on when the link is gone. Without it, SIGPIPE would kill a script before its trap has run.
