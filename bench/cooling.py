@@ -1,7 +1,7 @@
 """The time to 40 clean results on the lab's thermal model: farm's gate, beside the best fixed sleep.
 
-All of it is simulated heat. The shortest fixed sleep is found with hindsight on the model, and then run as
-a bare adb loop. `bench.cooling_model` tries many more phones, without adb.
+All of it is simulated heat. The shortest fixed sleep is found with hindsight, by a bare adb loop that starts
+afresh until all its results are clean. `bench.cooling_model` tries many more phones, without adb.
 """
 
 import json
@@ -19,13 +19,14 @@ from farm.lab import Lab
 from farm.lab.profiles import FLAGSHIP, Profile
 from tests.jobs import FARM, write_job
 
-# It takes a second for each 32 tokens. Caps only deepen under load, so the last one is the lowest.
+# A second for each 32 tokens; it prints its speed in percent. Caps only deepen, so the last is the lowest.
 ENGINE = """#!/bin/sh
 sleep $(($1 / 32))
 read -r share </lab/speed
-echo "decode: $share"
+echo "decode: ${share}e2"
 """
 RUN = ["timed-engine", "{decode_tokens}", "{model}", "{point}"]
+CLEAN = 90
 SWEEP = [1, 2, 3, 4, 5]
 UNSEEN = next(random_phones(TESTING_SEED))[0]
 CASES = {
@@ -35,15 +36,26 @@ CASES = {
 }
 
 
-def with_fixed_sleep(phone, lengths: list[int], pause: float) -> tuple[float, int]:
+def with_fixed_sleep(phone, lengths: list[int], pause: float) -> float | None:
+    """None as soon as a result is not clean."""
+    began = time.perf_counter()
+    for index, seconds in enumerate(lengths):
+        time.sleep(pause if index else 0)
+        if float(phone.shell(f"/data/local/tmp/engine {32 * seconds}").split()[1]) < CLEAN:
+            return None
+    return time.perf_counter() - began
+
+
+def with_best_sleep(phone, physics, lengths: list[int]) -> tuple[float, float]:
+    """The time and the sleep. The lab runs a little warmer than its bare model, so that may need more."""
     program = phone.data / "local/tmp/engine"
     program.write_text(ENGINE)
     program.chmod(0o755)
-    began, clean = time.perf_counter(), 0
-    for index, seconds in enumerate(lengths):
-        time.sleep(pause if index else 0)
-        clean += float(phone.shell(f"/data/local/tmp/engine {32 * seconds}").split()[1]) >= 0.9
-    return time.perf_counter() - began, clean
+    pause = shortest_sleep(physics, lengths)
+    while (took := with_fixed_sleep(phone, lengths, pause)) is None:
+        pause = round(pause + 0.1, 1)
+        time.sleep(5 * physics.body_cooling_seconds)
+    return took, pause
 
 
 def with_farm(root: Path, env: dict[str, str], device: str, sweep: list[int]) -> tuple[float, list[dict]]:
@@ -63,19 +75,18 @@ def with_farm(root: Path, env: dict[str, str], device: str, sweep: list[int]) ->
 def race(lab: Lab, folder: Path, env: dict[str, str], number: int, physics, sweep: list[int]) -> str:
     """The loop takes the tasks in the order in which farm plans them."""
     lengths = sweep * (RESULTS // len(sweep))
-    pause = shortest_sleep(physics, lengths)
     with ThreadPoolExecutor(1) as beside:
-        fixed = beside.submit(with_fixed_sleep, lab.devices[f"fixed{number}"], lengths, pause)
+        fixed = beside.submit(with_best_sleep, lab.devices[f"fixed{number}"], physics, lengths)
         took, results = with_farm(folder / str(number), env, f"gated{number}", sweep)
-    slept, clean = fixed.result()
+    slept, pause = fixed.result()
     if (ran := [each["params"]["decode_tokens"] // 32 for each in results]) != lengths:
         raise RuntimeError(f"farm ran the tasks in another order: {ran}")
     # Judged by the speed that the lab allowed, not by farm's own verdict alone.
-    good = sum(each["verdict"] == "ok" and each["metrics"]["decode_tps"]["mean"] >= 0.9 for each in results)
+    good = sum(each["verdict"] == "ok" and each["metrics"]["decode_tps"]["mean"] >= CLEAN for each in results)
     retried = sum(each["attempts"] - 1 for each in results)
     return (
         f"{took:.0f} s, {good} clean, {retried} retried "
-        f"| {slept:.0f} s with sleeps of {pause} s, {clean} clean | {took / slept:.2f}×"
+        f"| {slept:.0f} s with sleeps of {pause} s | {took / slept:.2f}×"
     )
 
 

@@ -79,12 +79,16 @@ class Outcome:
     retried: int = 0
 
 
-def with_gate(physics: Physics, lengths: Sequence[int], *, told: bool, learns: bool = True) -> Outcome:
-    """`told` is whether a task's length follows from its `decode_tokens`."""
+def with_gate(
+    physics: Physics, lengths: Sequence[int], *, told_by: str | None, learns: bool = True
+) -> Outcome:
+    """`told_by` is the parameter that a task's length follows from. `point` tells equal tasks apart."""
     phone, outcome, history = Phone(physics), Outcome(STARTING_FARM), HeatHistory()
     warmings: list[Warming] = []
     for index, seconds in enumerate(lengths):
-        params = {"decode_tokens": 32 * seconds} if told else {"point": index}
+        params = (
+            {"point": lengths[:index].count(seconds), told_by: 32 * seconds} if told_by else {"point": index}
+        )
         task = TaskSpec(kind="benchmark", engine="e", engine_kind="command", params=params)
         history = history.model_copy(update={"throttled": ()})
         for _ in range(POLICY.retries + 1):
@@ -140,7 +144,7 @@ def random_phones(seed: int) -> Iterator[tuple[Physics, list[int], float]]:
             yield physics, lengths, pause
 
 
-def ratio(physics: Physics, lengths: Sequence[int], pause: float, **how: bool) -> float:
+def ratio(physics: Physics, lengths: Sequence[int], pause: float, **how) -> float:
     fixed = sum(lengths) + ADB_SHELL * len(lengths) + pause * (len(lengths) - 1)
     return with_gate(physics, lengths, **how).seconds / fixed
 
@@ -154,9 +158,10 @@ def main(seed: int = TESTING_SEED) -> None:
     print("| phones | gate | median ratio | at most 1× | worst |\n|---|---|---|---|---|")
     for name, cases in (("flagship, 10 orders", flagship), (f"{PHONES} random", phones)):
         for gate, how in (
-            ("lengths follow from the token counts", {"told": True}),
-            ("lengths unknown", {"told": False}),
-            ("no forecast", {"told": False, "learns": False}),
+            ("lengths follow from the token counts", {"told_by": "decode_tokens"}),
+            ("lengths follow from another parameter", {"told_by": "other"}),
+            ("lengths unknown", {"told_by": None}),
+            ("no forecast", {"told_by": None, "learns": False}),
         ):
             ratios = [ratio(*case, **how) for case in cases]
             share = statistics.fmean(each <= 1 for each in ratios)

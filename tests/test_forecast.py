@@ -123,3 +123,11 @@ def test_a_dip_of_one_sample_sets_no_limit_for_a_cool_start(seconds, held_at):
 def test_more_tokens_and_more_repeats_multiply():
     known = [warming_of(ran(20, repeats=2)).model_copy(update={"seconds": 5})]
     assert forecast_for(task(40, repeats=4), Inputs(), known).seconds == 20
+
+
+@pytest.mark.parametrize(("with_other_threads", "expected"), [(5.2, 5.2), (9, 20)])
+def test_a_parameter_that_never_changed_a_length_is_passed_over(known, with_other_threads, expected):
+    short, other = (warming_of(ran(5, threads=threads)) for threads in (1, 2))
+    other = other.model_copy(update={"seconds": with_other_threads})
+    earlier = [short, other, warming_of(ran(20, threads=1))]
+    assert forecast_for(task(5, threads=4), Inputs(), earlier).seconds == expected

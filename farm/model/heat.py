@@ -107,8 +107,10 @@ class Warming(Frozen):
     """How one benchmark warmed its phone. The body is the skin, or else the battery."""
 
     work: str
-    """A hash of what it ran, but for its sizes."""
+    """A hash of what it ran, but for its parameters."""
     sizes: dict[str, int] = {}
+    params: dict[str, str] = {}
+    """Those that are no sizes."""
     seconds: float
     curve: tuple[tuple[float, float, float], ...]
     """Seconds, chip and body: at its start, and then for as long as nothing held it back."""

@@ -7,10 +7,10 @@ would make it `throttled`.
 
 import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import combinations, pairwise, takewhile
 from operator import ge
 
 from farm.checks.clocks import CAP_MARGIN, cap_depth, held_clocks
@@ -27,6 +27,7 @@ _FEWEST_POINTS = 3
 _FEWEST_TASKS = 3
 """To guess the length of a task that is like none of them."""
 _CURVES = 3
+_SAME_LENGTH = 0.1
 _LEAST_COVER = 0.6
 """A curve says nothing of a task of which it spans less than this."""
 _CHIP, _BODY = 1, 2
@@ -58,8 +59,7 @@ class Forecast:
 
 def forecast_for(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> Forecast | None:
     """`earlier` is oldest first. None where it tells too little."""
-    work = _work(task, inputs)
-    alike = [each for each in earlier if each.work == work]
+    alike = _alike(task, inputs, earlier)
     # The sides of a pair must start alike, and a curve for each would start the quicker one warmer.
     if not _is_foreseeable(task) or task.round is not None or any(each.slowed_unseen for each in earlier):
         return None
@@ -124,6 +124,7 @@ def warming_of(evidence: Evidence, findings: Sequence[Finding] = ()) -> Warming 
     return Warming(
         work=_work(task, evidence.inputs),
         sizes=_sizes(task),
+        params=_other_params(task),
         seconds=round(ended - began, 2),
         curve=tuple(points[index] for index in kept),
         held_at=trace[free].chip_c if free < len(trace) else None,
@@ -136,12 +137,32 @@ def _count_within(most: float, depths: Iterable[float]) -> int:
     return len(list(takewhile(partial(ge, most), depths)))
 
 
+def _alike(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> list[Warming]:
+    """Those that differ from it only in sizes, and in parameters that have never changed a task's length."""
+    work = _work(task, inputs)
+    same_work = [each for each in earlier if each.work == work]
+    harmless: dict[str, bool] = {}
+    for one, other in combinations(same_work, 2):
+        if one.sizes == other.sizes and len(names := _differing(one.params, other.params)) == 1:
+            is_as_long = math.isclose(one.seconds, other.seconds, rel_tol=_SAME_LENGTH)
+            harmless[names[0]] = harmless.get(names[0], True) and is_as_long
+    params = _other_params(task)
+    return [each for each in same_work if all(map(harmless.get, _differing(each.params, params)))]
+
+
+def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
+    return [name for name in {*one, *other} if one.get(name) != other.get(name)]
+
+
 def _work(task: TaskSpec, inputs: Inputs) -> str:
     """Without the build, so that last night's run speaks for tonight's."""
-    others = {name: value for name, value in task.point.items() if name not in _sizes(task)}
     model = inputs.model and inputs.model.name
-    parts = (task.engine, task.settings, model, task.quantization, sorted(others.items()), task.args)
+    parts = (task.engine, task.settings, model, task.quantization, task.args)
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def _other_params(task: TaskSpec) -> dict[str, str]:
+    return {name: str(value) for name, value in task.point.items() if name not in _sizes(task)}
 
 
 def _sizes(task: TaskSpec) -> dict[str, int]:
