@@ -24,6 +24,9 @@ from farm.store.tables import devices, pool_members, slots
 Health = Literal["online", "offline", "quarantined"]
 
 _KEPT_WARMINGS = 64
+_USED = ~devices.c.removed & devices.c.facts.is_not(None)
+# Of two namesakes, only one can have the name for its id.
+_MAYBE_SHARED = sa.select(devices.c.name).where(_USED, devices.c.id != devices.c.name)
 UNPROBED = "not probed yet"
 
 _RESERVATION = ("reserved_by", "reserved_until", "reserved_reason")
@@ -114,9 +117,8 @@ def _namesakes(tx: Transaction, name: str) -> list[DeviceRecord]:
 
 def twins(tx: Transaction) -> list[tuple[DeviceRecord, DeviceRecord]]:
     """Namesakes on the same hardware. Each pair comes both ways round."""
-    used = ~devices.c.removed & devices.c.facts.is_not(None)
-    shared = sa.select(devices.c.name).where(used).group_by(devices.c.name).having(sa.func.count() > 1)
-    pairs = permutations(_records(tx, used & devices.c.name.in_(shared)), 2)
+    names = tx.execute(_MAYBE_SHARED).scalars().all()
+    pairs = permutations(_records(tx, _USED & devices.c.name.in_(names)), 2) if names else ()
     return [(one, other) for one, other in pairs if one.name == other.name and one.is_twin_of(other)]
 
 
