@@ -53,7 +53,8 @@ def with_best_sleep(phone, physics, lengths: list[int]) -> tuple[float, float]:
     program.chmod(0o755)
     pause = shortest_sleep(physics, lengths)
     while (took := with_fixed_sleep(phone, lengths, pause)) is None:
-        pause = round(pause + 0.1, 1)
+        if (pause := round(pause + 0.1, 1)) > 20:
+            raise RuntimeError("no sleep gives clean results on this phone")
         time.sleep(5 * physics.body_cooling_seconds)
     return took, pause
 

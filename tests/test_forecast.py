@@ -131,3 +131,9 @@ def test_a_parameter_that_never_changed_a_length_is_passed_over(known, with_othe
     other = other.model_copy(update={"seconds": with_other_threads})
     earlier = [short, other, warming_of(ran(20, threads=1))]
     assert forecast_for(task(5, threads=4), Inputs(), earlier).seconds == expected
+
+
+def test_a_task_that_ran_before_gets_its_own_curve_and_not_a_cooler_one_of_equal_length():
+    hot, cool = (warming_of(ran(20, threads=threads)) for threads in (8, 2))
+    cool = cool.model_copy(update={"curve": tuple((at, 40 + at / 2, body) for at, _, body in cool.curve)})
+    assert forecast_for(task(20, threads=8), Inputs(), [hot, cool, cool, cool]).curves == [hot]

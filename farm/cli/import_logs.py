@@ -1,6 +1,5 @@
 """Judging output that farm did not make, and judging stored evidence again."""
 
-import gc
 from dataclasses import asdict
 from itertools import chain, islice
 from pathlib import Path
@@ -33,8 +32,6 @@ def import_(
     fail_on: FailOn = None,
     as_json: AsJson = False,
 ) -> None:
-    # Results pass through in large batches and hold no cycles, so looking for garbage only costs time.
-    gc.set_threshold(1_000_000)
     service, failing = open_service(inventory), options.failing_verdicts(fail_on)
     engine, device, soc = ((text or "").strip() or None for text in (engine, device, soc))
     labels = service.imports.labels(options.assignments(given), engine, device, soc)

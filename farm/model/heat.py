@@ -110,7 +110,7 @@ class Warming(Frozen):
     """A hash of what it ran, but for its parameters."""
     sizes: dict[str, int] = {}
     params: dict[str, str] = {}
-    """Those that are no sizes."""
+    """A hash of each other parameter's value."""
     seconds: float
     curve: tuple[tuple[float, float, float], ...]
     """Seconds, chip and body: at its start, and then for as long as nothing held it back."""

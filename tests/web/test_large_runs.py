@@ -122,6 +122,16 @@ def test_a_cells_link_keeps_its_columns_when_the_usual_ones_change(farm):
     assert (columns_under("quantization"), columns_under(None)) == ("quantization", "engine")
 
 
+def test_a_narrowed_page_of_a_live_run_answers_from_the_cards_at_hand(farm, monkeypatch):
+    farm.submit("job", models(4), ["phone-a"])
+    client = client_of(farm.database)
+    client.get("/runs/r1?wait=1")
+    farm.deliver(*farm.start())
+    farm.start()
+    monkeypatch.delattr(kept_overviews, "overview_of")
+    assert "Matrix as of" in words(client.get("/runs/r1?row=m0").text)
+
+
 def test_a_narrowed_page_of_an_ended_run_lists_its_last_results(farm):
     farm.submit("job", models(4), ["phone-a"])
     client = client_of(farm.database)

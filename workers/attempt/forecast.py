@@ -138,15 +138,17 @@ def _count_within(most: float, depths: Iterable[float]) -> int:
 
 
 def _alike(task: TaskSpec, inputs: Inputs, earlier: Sequence[Warming]) -> list[Warming]:
-    """Those that differ from it only in sizes, and in parameters that have never changed a task's length."""
-    work = _work(task, inputs)
+    """Its own earlier runs, or else those that differ only in sizes and in what never changed a length."""
+    work, params = _work(task, inputs), _other_params(task)
     same_work = [each for each in earlier if each.work == work]
+    # More threads may take just as long, and yet heat more.
+    if own := [each for each in same_work if (each.params, each.sizes) == (params, _sizes(task))]:
+        return own
     harmless: dict[str, bool] = {}
     for one, other in combinations(same_work, 2):
         if one.sizes == other.sizes and len(names := _differing(one.params, other.params)) == 1:
             is_as_long = math.isclose(one.seconds, other.seconds, rel_tol=_SAME_LENGTH)
             harmless[names[0]] = harmless.get(names[0], True) and is_as_long
-    params = _other_params(task)
     return [each for each in same_work if all(map(harmless.get, _differing(each.params, params)))]
 
 
@@ -157,12 +159,15 @@ def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
 def _work(task: TaskSpec, inputs: Inputs) -> str:
     """Without the build, so that last night's run speaks for tonight's."""
     model = inputs.model and inputs.model.name
-    parts = (task.engine, task.settings, model, task.quantization, task.args)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+    return _short_hash((task.engine, task.settings, model, task.quantization, task.args))
 
 
 def _other_params(task: TaskSpec) -> dict[str, str]:
-    return {name: str(value) for name, value in task.point.items() if name not in _sizes(task)}
+    return {name: _short_hash(value) for name, value in task.point.items() if name not in _sizes(task)}
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
 def _sizes(task: TaskSpec) -> dict[str, int]:
