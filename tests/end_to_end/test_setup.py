@@ -96,7 +96,10 @@ def test_it_is_torn_down_after_a_failure_a_timeout_and_a_cancel(device, workbenc
     workbench.farm.cancel("last")
     submit.communicate()
     assert workbench.farm.run("last").verdicts == {"cancelled": 1}
-    assert device.notes()[2::3] == ["restore was-first"] * 3
+    # The lab's npu-smi may still list the set-up's script. That attempt is then torn down, and begun again.
+    steps = " ".join(note.split()[0] for note in device.notes())
+    assert re.fullmatch("((pin restore )*pin run restore ?){3}", steps)
+    assert {note for note in device.notes() if "restore" in note} == {"restore was-first"}
 
 
 @everywhere
